@@ -1,0 +1,50 @@
+"""Rows in the form that the backends read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A NumPy array or a CuPy one.
+Array: TypeAlias = Any
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of native-endian float32, float64, int8 to int64 or uint8 to uint32.
+
+    NaN is missing among floats, and `missing_marker` among integers. A column that has a marker
+    does not hold the largest int64. Categories are integer codes from 0.
+    """
+
+    values: Array
+    missing_marker: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """The features, uncopied where possible, all on the host or all on one GPU.
+
+    `data` is a list of columns or, when every feature is a plain number of one of `Column`'s
+    dtypes, one 2-D array or one SciPy CSC matrix with sorted indices and no duplicates.
+    Arrays may be strided or read-only. At prediction, FLOAT and INTEGER features may each be given
+    as floats (in the user's units) or as integers (less the feature's offset).
+    """
+
+    data: Sequence[Column] | Array
+    n_rows: int
+    n_features: int
+    on_gpu: bool = False
+
+
+@dataclass(frozen=True)
+class Target:
+    """What is learnt, as contiguous arrays on the host or on the GPU."""
+
+    values: Array  # int32 positions in `classes`, or finite float64 for regression
+    weights: Array | None = None  # finite float64, at least 0, class weights included
+    classes: NDArray[Any] | None = None  # sorted labels that occur; None for regression
+    class_order: NDArray[np.int32] | None = None  # who wins ties first; None is sorted order
+    n_declared_classes: int = 0  # a categorical target may declare classes that do not occur
