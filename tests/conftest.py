@@ -1,0 +1,74 @@
+"""Runs the CUDA backend on a real GPU if one works, and on the emulator otherwise."""
+
+import dataclasses
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gpusim
+
+DATA = Path(os.environ.get("GPUTREE_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+def has_gpu():
+    """Ask another process, since the emulator cannot replace a CuPy that has been imported."""
+    if importlib.util.find_spec("cupy") is None:
+        return False
+    probe = [sys.executable, "-c", "import cupy; cupy.zeros(1).get()"]
+    return subprocess.run(probe, capture_output=True).returncode == 0
+
+
+EMULATED = not has_gpu()
+if EMULATED:
+    gpusim.install()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "emulator: needs the emulator, so skipped on a real GPU")
+    config.addinivalue_line("filterwarnings", "error::gpusim.SignExtensionWarning")
+    config.addinivalue_line("filterwarnings", "ignore:.*Grid size")
+
+
+def pytest_report_header():
+    return f"CUDA: {'emulated' if EMULATED else 'a real GPU'}"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("emulator") and not EMULATED:
+        pytest.skip("needs the emulator")
+
+
+@pytest.fixture(autouse=True)
+def restore_emulator_settings():
+    before = dataclasses.asdict(gpusim.settings)
+    yield
+    for name, value in before.items():
+        setattr(gpusim.settings, name, value)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(params=[(1, False), (2, True), (3, True)], ids=["seed1", "seed2-fma", "seed3-fma"])
+def gpu_schedule(request):
+    """Vary the emulator's order of threads and its fusing of multiply-adds. A GPU ignores it."""
+    gpusim.settings.seed, gpusim.settings.contract_fma = request.param
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """A function from the name of a real table to its Parquet file, which skips if it is absent."""
+
+    def path_of(name):
+        path = DATA / f"{name}.parquet"
+        if not path.exists():
+            pytest.skip(f"no table {name}: set GPUTREE_DATA to the folder of real tables")
+        return path
+
+    return path_of
