@@ -1,0 +1,30 @@
+# From the root of the repository: conda env create -f environment.yml
+# Without an NVIDIA GPU, the same environment runs the CPU backend.
+name: gputree
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - cuda-version=13
+  - cupy>=13.6
+  - matplotlib-base>=3.9
+  - narwhals>=2.0
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2
+  - pyarrow>=17
+  - python-duckdb>=1.3
+  - rich>=13
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - typer>=0.16
+  # What the kernel compiler needs of the CUDA toolkit.
+  - cuda-cudart
+  - cuda-nvrtc
+  - cuda-nvvm
+  - libnvjitlink
+  - pip
+  - pip:
+      - numba-cuda-mlir==0.6.*
+      - --editable .
