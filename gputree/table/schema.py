@@ -26,6 +26,7 @@ class Feature:
     unit: str | None = None  # NumPy's name for one tick of a DATETIME or DURATION
     time_zone: str | None = None  # ticks are in UTC when there is one
     offset: int = 0  # value = stored integer + offset; 2**63 for uint64 beyond int64
+    single_precision: bool = False  # a FLOAT column was float32, so its thresholds print shorter
 
 
 @dataclass(frozen=True)
