@@ -33,6 +33,7 @@ class PruningMixin:
         settings: Settings,
         progress: Callable[[float], None] | None,
         *,
+        X: Any = None,
         validation_data: Any = None,
         groups: Any = None,
     ) -> Tree:
