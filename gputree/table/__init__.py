@@ -1,1 +1,7 @@
 """Any input, as typed columns and a schema."""
+
+from gputree.table.conforming import UnseenCategoryWarning, conform
+from gputree.table.reading import read_table, take_rows
+from gputree.table.target import read_target
+
+__all__ = ["UnseenCategoryWarning", "conform", "read_table", "read_target", "take_rows"]

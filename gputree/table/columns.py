@@ -22,6 +22,12 @@ class Column:
     values: Array
     missing_marker: int | None = None
 
+    def missing(self) -> Array:
+        """Which rows have no value."""
+        if self.missing_marker is None:
+            return self.values != self.values
+        return self.values == self.missing_marker
+
 
 @dataclass(frozen=True)
 class Table:

@@ -2,6 +2,7 @@
 
 import enum
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 
@@ -28,6 +29,19 @@ class Feature:
     offset: int = 0  # value = stored integer + offset; 2**63 for uint64 beyond int64
     single_precision: bool = False  # a FLOAT column was float32, so its thresholds print shorter
 
+    @property
+    def is_number(self) -> bool:
+        return self.kind in (FeatureKind.FLOAT, FeatureKind.INTEGER)
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.kind in (FeatureKind.ORDERED, FeatureKind.NOMINAL)
+
+    @cached_property
+    def codes(self) -> dict[Any, int]:
+        """Each category's code."""
+        return {category: code for code, category in enumerate(self.categories)}
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -35,3 +49,12 @@ class Schema:
 
     features: tuple[Feature, ...]
     named: bool
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features]
+
+    @cached_property
+    def takes_matrix(self) -> bool:
+        """Whether a matrix of numbers can be read as it is."""
+        return all(feature.is_number and not feature.offset for feature in self.features)

@@ -1,0 +1,128 @@
+"""Categories as codes, and integers with gaps as integers with a marker."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputree.table.columns import Array, Column
+from gputree.table.placement import beside, to_host
+from gputree.table.schema import Feature, FeatureKind
+
+MISSING_CODE = -1
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+_MARKER_STEP = 1_000_000_000_039  # steps over any run of consecutive values
+_COUNTED_RANGE = 2**16
+_PROBED_ROWS = 4096
+
+
+class Typed(NamedTuple):
+    """A column in its own terms, before it is matched with a model's."""
+
+    feature: Feature
+    column: Column
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a Python object is None or does not equal itself, as NaN, NaT and pandas' NA."""
+    same = value == value
+    return value is None or not (same is True or same is np.True_)
+
+
+def categorical(
+    name: str, codes: Array, levels: Sequence[Any], *, declared: bool, ordered: bool = False
+) -> Typed:
+    """The column of `levels[codes]`. Levels that were found, not declared, are sorted."""
+    plain = [_plain(level) for level in levels]
+    distinct = [level for level in dict.fromkeys(plain) if level is not None]
+    kind = FeatureKind.ORDERED if ordered else FeatureKind.NOMINAL
+    feature = Feature(name, kind, tuple(distinct if declared else sorted(distinct)))
+    return Typed(feature, recode(codes, plain, feature))
+
+
+def recode(codes: Array, levels: Sequence[Any], feature: Feature) -> Column:
+    """Codes into `levels` as codes of a feature. Levels that it lacks become missing."""
+    if tuple(levels) != feature.categories:
+        known = feature.codes
+        lookup = [*(known.get(level, MISSING_CODE) for level in levels), MISSING_CODE]
+        narrowest = np.min_scalar_type(-len(known) - 1)
+        codes = beside(codes, np.array(lookup, narrowest)).take(codes)
+    return Column(codes, MISSING_CODE)
+
+
+def numbers_as_categories(typed: Typed) -> Typed:
+    """A column of numbers with each distinct one as a category."""
+    feature, column = typed
+    present = ~column.missing()
+    codes = np.full_like(present, MISSING_CODE, dtype=np.int32)
+    levels = []
+    if present.any():
+        distinct, codes[present] = factorize(column.values[present])
+        levels = [value + feature.offset for value in distinct.tolist()]
+    return categorical(feature.name, codes, levels, declared=True)
+
+
+def factorize(values: Array) -> tuple[NDArray[Any], Array]:
+    """The sorted distinct numbers, on the host, and each value's int32 position among them."""
+    if values.dtype.kind != "f":
+        low, high = int(values.min()), int(values.max())
+        if high - low < _COUNTED_RANGE and max(-low, high) < 2**31:
+            distinct, codes = _factorize_range(values.astype(np.int32), low, high - low + 1)
+            return distinct.astype(values.dtype), codes
+    distinct = np.unique(values)
+    return to_host(distinct), np.searchsorted(distinct, values).astype(np.int32)
+
+
+def with_gaps(name: str, values: Array, missing: Array) -> Column:
+    """Integers, with a marker in the rows that are missing."""
+    if not missing.any():
+        return Column(values)
+    if values.itemsize < 8:
+        values = values.astype(f"i{2 * values.itemsize}")
+        marker = int(np.iinfo(values.dtype).min)
+    else:
+        values, marker = _without_largest(name, np.where(missing, 0, values)), INT64_MIN
+        while (values == marker).any():
+            marker += _MARKER_STEP
+    return Column(np.where(missing, values.dtype.type(marker), values), marker)
+
+
+def _without_largest(name: str, values: Array) -> Array:
+    """Move the largest int64, which a column with gaps may not hold, down by one."""
+    if not (values == INT64_MAX).any():
+        return values
+    if (values == INT64_MAX - 1).any():
+        raise ValueError(
+            f"Column {name!r} has missing values and both of the two largest 64-bit integers, "
+            "which cannot all be told apart. Subtract 1 from the column."
+        )
+    return np.minimum(values, INT64_MAX - 1)
+
+
+def _factorize_range(codes: Array, low: int, size: int) -> tuple[NDArray[Any], Array]:
+    if low:
+        codes -= low
+    # A few rows usually show that every value in the range occurs.
+    probe = codes[:: 1 + len(codes) // _PROBED_ROWS]
+    occurs = to_host(np.bincount(probe, minlength=size)) > 0
+    if not occurs.all():
+        occurs = to_host(np.bincount(codes, minlength=size)) > 0
+    if not occurs.all():
+        codes = beside(codes, np.cumsum(occurs, dtype=np.int32) - 1).take(codes)
+    return np.flatnonzero(occurs) + low, codes
+
+
+def _plain(level: Any) -> Any:
+    """A category as text, a number, a boolean or, if missing, None."""
+    if type(level) is str:
+        return level
+    if is_missing(level):
+        return None
+    if isinstance(level, np.generic) and level.dtype.kind not in "mM":
+        level = level.item()
+    if isinstance(level, bytes):
+        return level.decode(errors="backslashreplace")
+    if isinstance(level, str):
+        return str.__str__(level)
+    return level if isinstance(level, int | float) else str(level)

@@ -1,0 +1,113 @@
+"""One column from a pandas, Polars, Arrow or cuDF series."""
+
+import sys
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import is_cudf_series, is_into_series, is_pandas_like_series
+
+from gputree.table.arrays import from_ticks, in_zone, read_array, read_objects
+from gputree.table.encoding import MISSING_CODE, Typed, categorical
+from gputree.table.placement import as_array
+
+
+def is_series(data: Any) -> bool:
+    return is_into_series(data) or _is_arrow(data)
+
+
+def read_series(name: str, series: Any) -> Typed:
+    """Read a series. Numbers without gaps, in one chunk, are not copied."""
+    if _is_arrow(series):
+        return _read_arrow(name, series)
+    if is_cudf_series(series):
+        return _read_cudf(name, series)
+    if is_pandas_like_series(series):
+        return _read_pandas(name, series)
+    series = nw.from_native(series, series_only=True)
+    dtype = series.dtype
+    if dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types
+        return read_objects(name, series.to_list())
+    if dtype == nw.Categorical:  # Polars shares these levels among columns; only Enum declares any
+        series = series.cast(nw.String)
+    return _read_arrow(name, series.to_arrow(), ordered=dtype == nw.Enum)
+
+
+def _is_arrow(data: Any) -> bool:
+    pa = sys.modules.get("pyarrow")
+    return pa is not None and isinstance(data, pa.Array | pa.ChunkedArray)
+
+
+def _read_pandas(name: str, series: Any) -> Typed:
+    dtype, values = series.dtype, series.values
+    if isinstance(dtype, np.dtype):
+        return read_array(name, values)
+    if dtype.name == "category":
+        levels = dtype.categories.tolist()
+        return categorical(name, values.codes, levels, declared=True, ordered=dtype.ordered)
+    if dtype.name.startswith("period"):
+        return read_array(name, series.dt.start_time.values)
+    if dtype.name.startswith("Sparse"):
+        return read_array(name, np.asarray(values))
+    import pyarrow as pa
+
+    return _read_arrow(name, pa.array(series))
+
+
+def _read_cudf(name: str, series: Any) -> Typed:
+    """Only the categories, never the rows, come to the host."""
+    dtype = series.dtype
+    declared = dtype.name == "category"
+    if declared or dtype.kind in "OU" and not dtype.name.startswith("decimal"):
+        levels = series.astype("category").cat
+        codes = as_array(levels.codes.astype("int32").fillna(MISSING_CODE).values)
+        categories = levels.categories.to_arrow().to_pylist()
+        return categorical(name, codes, categories, declared=declared, ordered=levels.ordered)
+    if dtype.name.startswith("decimal"):
+        series = series.astype("float64")
+    missing = as_array(series.isna().values)
+    if dtype.kind not in "mM":
+        filled = series.fillna(series.dtype.type(0)) if series.hasnans else series
+        return read_array(name, as_array(filled.values), missing)
+    ticks = as_array(series.astype("int64").fillna(0).values)
+    zone = getattr(dtype, "tz", None)
+    return in_zone(from_ticks(name, ticks, missing, dtype.base), str(zone) if zone else None)
+
+
+def _read_arrow(name: str, array: Any, ordered: bool = False) -> Typed:
+    import pyarrow as pa
+
+    if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
+        array = array.chunk(0)
+    dtype, types = array.type, pa.types
+    if types.is_dictionary(dtype):
+        return _read_dictionary(name, array, declared=True, ordered=ordered or dtype.ordered)
+    if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
+        return _read_dictionary(name, array.dictionary_encode(), declared=False, ordered=False)
+    if types.is_decimal(dtype):
+        return _read_decimals(name, array)
+    if types.is_time(dtype):
+        array = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+    elif array.null_count and (types.is_integer(dtype) or types.is_boolean(dtype)):
+        filled = array.fill_null(pa.scalar(0).cast(dtype))
+        return read_array(name, np.asarray(filled), np.asarray(array.is_null()))
+    elif not types.is_primitive(dtype):
+        return read_objects(name, array.to_pylist())
+    typed = read_array(name, np.asarray(array))
+    return in_zone(typed, dtype.tz) if types.is_timestamp(dtype) else typed
+
+
+def _read_dictionary(name: str, array: Any, *, declared: bool, ordered: bool) -> Typed:
+    if hasattr(array, "combine_chunks"):
+        array = array.combine_chunks()
+    codes = np.asarray(array.indices.cast("int32").fill_null(MISSING_CODE))
+    levels = array.dictionary.to_pylist()
+    return categorical(name, codes, levels, declared=declared, ordered=ordered)
+
+
+def _read_decimals(name: str, array: Any) -> Typed:
+    # Arrow's direct cast is not correctly rounded: 0.1 need not become the float 0.1.
+    floats = array.cast("string").cast("float64")
+    if len(floats.unique()) == len(array.unique()):
+        return read_array(name, np.asarray(floats))
+    return read_objects(name, array.to_pylist())
