@@ -95,6 +95,13 @@ def categories_as_numbers(typed: Typed) -> Typed:
     return read_array(feature.name, levels.take(column.values), column.missing())
 
 
+def number_feature(name: str, dtype: np.dtype[Any]) -> Feature:
+    """The feature of a column with one of the plain dtypes."""
+    if dtype.kind == "f":
+        return Feature(name, FeatureKind.FLOAT, single_precision=dtype.itemsize == 4)
+    return Feature(name, FeatureKind.INTEGER)
+
+
 def in_zone(times: Typed, time_zone: str | None) -> Typed:
     """Note the time zone of a column that holds UTC times."""
     return Typed(replace(times.feature, time_zone=time_zone), times.column)
@@ -117,7 +124,7 @@ def _read_floats(name: str, values: Array, missing: Array | None) -> Typed:
         values = _rounded(name, values)
     if missing is not None and missing.any():
         values = np.where(missing, values.dtype.type(np.nan), values)
-    return Typed(Feature(name, FeatureKind.FLOAT), Column(values))
+    return Typed(number_feature(name, values.dtype), Column(values))
 
 
 def _read_times(name: str, values: NDArray[Any], missing: Array | None) -> Typed:

@@ -32,6 +32,8 @@ class UnseenCategoryWarning(UserWarning):
 
 def conform(X: Any, schema: Schema) -> Table:
     """Read a table, matching columns by name (if both have names) and categories by value."""
+    if isinstance(X, Table):  # already conformed
+        return X
     source = open_source(X)
     positions = _positions(source, schema)
     if source.matrix is not None and schema.takes_matrix:

@@ -4,11 +4,12 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
+from narwhals.dependencies import is_cudf_series
 from numpy.typing import NDArray
 
 from gputree.table.columns import Array
 
-_DLPACK_CUDA_DEVICES = (2, 13)  # device memory and managed memory
+_CUDA_DEVICES = (2, 13)  # DLPack's numbers for device memory and managed memory
 _EXACT_FLOAT_LIMIT = 2.0**53
 
 
@@ -21,7 +22,7 @@ def as_array(data: Any) -> Array:
     if getattr(data, "requires_grad", False):
         data = data.detach()
     # With either protocol, CuPy orders its current stream after the producer's work.
-    if hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES:
+    if _is_cuda_dlpack(data):
         return data if isinstance(data, _cupy().ndarray) else _cupy().from_dlpack(data)
     if hasattr(data, "__cuda_array_interface__"):
         return _cupy().asarray(data)
@@ -41,12 +42,23 @@ def to_host(array: Array) -> NDArray[Any]:
     return array.get() if is_on_gpu(array) else array
 
 
+def host_copy(data: Any) -> Any:
+    """A GPU array or cuDF series of any library on the host, and anything else as it is."""
+    if is_cudf_series(data):
+        return data.to_pandas()
+    return as_array(data).get() if is_on_gpu(data) or _is_cuda_dlpack(data) else data
+
+
 def beside(other: Array, array: Array) -> Array:
     """The array on the GPU of `other`, if that is on one."""
     if not is_on_gpu(other):
         return array
     with other.device:
         return _cupy().asarray(array)
+
+
+def _is_cuda_dlpack(data: Any) -> bool:
+    return hasattr(data, "__dlpack_device__") and data.__dlpack_device__()[0] in _CUDA_DEVICES
 
 
 def _from_list(rows: list[Any] | tuple[Any, ...]) -> NDArray[Any]:

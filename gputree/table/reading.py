@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gputree.table.arrays import number_feature
 from gputree.table.columns import Array, Column, Table
 from gputree.table.encoding import Typed, numbers_as_categories
 from gputree.table.placement import beside, device_of
-from gputree.table.schema import Feature, FeatureKind, Schema
+from gputree.table.schema import Schema
 from gputree.table.source import open_source
 
 
@@ -27,8 +28,7 @@ def read_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Table,
         refuse_repeated(names, names)
     chosen = _chosen_columns(categorical_features, names)
     if source.matrix is not None and not chosen:
-        kind = FeatureKind.FLOAT if source.matrix.dtype.kind == "f" else FeatureKind.INTEGER
-        data, schema = source.matrix, _uniform_schema(names, kind, named)
+        data, schema = source.matrix, _uniform_schema(names, source.matrix.dtype, named)
     elif sparse.issparse(source.matrix):
         raise ValueError("categorical_features needs dense input, but X is a sparse matrix.")
     else:
@@ -80,8 +80,8 @@ def _numbered(n_columns: int) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=8)
-def _uniform_schema(names: tuple[str, ...], kind: FeatureKind, named: bool) -> Schema:
-    return Schema(tuple(Feature(name, kind) for name in names), named)
+def _uniform_schema(names: tuple[str, ...], dtype: np.dtype[Any], named: bool) -> Schema:
+    return Schema(tuple(number_feature(name, dtype) for name in names), named)
 
 
 def _chosen_columns(choice: Any, names: tuple[str, ...]) -> set[int]:

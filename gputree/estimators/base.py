@@ -1,0 +1,208 @@
+"""Fitting and predicting, for every kind of tree."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.metadata_routing import UNUSED
+
+from gputree.estimators.parameters import TreeParameters
+from gputree.estimators.progress import progress_bar
+from gputree.estimators.pruning import PruningMixin
+from gputree.table import conform, read_table, read_target
+from gputree.table.columns import Array, Target
+from gputree.table.placement import beside, device_of, host_copy, to_host
+from gputree.table.schema import Schema
+from gputree.tree import Tree
+
+# Kept outside the models, so that predicting does not change one and pickles hold no GPU memory.
+_PREDICTORS: "WeakKeyDictionary[BaseTree, tuple[Tree, Schema, Any]]" = WeakKeyDictionary()
+_NOT_ROUTED = {"check_input": UNUSED}
+
+
+class BaseTree(PruningMixin, TreeParameters):
+    """What the four estimators share. Methods accept scikit-learn's `check_input` and ignore it."""
+
+    tree_: Tree
+    schema_: Schema
+    device_: str
+
+    _regression: ClassVar[bool]
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = (
+        TreeParameters._parameter_constraints | PruningMixin._pruning_constraints
+    )
+    __metadata_request__fit = __metadata_request__predict = _NOT_ROUTED
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        validation_data: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Grow the tree, and prune it as the parameters ask.
+
+        `X` is an array, a sparse matrix or a data frame, on the host or on a GPU. Rows of weight 0
+        are left out. `validation_data`, a pair `(X, y)`, is for `pruning="reduced_error"`, and
+        `groups` for the splitter of `pruning="cross_validation"`.
+        """
+        shard, device = self._open_shard(X, y, sample_weight)
+        settings = self._settings(shard.table.n_rows, shard.table.n_features)
+        with progress_bar(f"{type(self).__name__} on {device}", bool(self.verbose)) as progress:
+            tree = self._grow_pruned(
+                shard, settings, progress, X=X, validation_data=validation_data, groups=groups
+            )
+        self._adopt(tree, shard.schema, shard.target.classes)
+        self.device_ = device
+        return self
+
+    def apply(self, X: Any, check_input: bool = True) -> Array:
+        """The number of the leaf that each row reaches."""
+        return self._predictor().leaves(conform(X, self.schema_), self._n_threads())
+
+    def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
+        """A SciPy matrix of rows by nodes, with a 1 where the row passes through the node."""
+        paths = self._predictor().paths(conform(X, self.schema_), self._n_threads())
+        indptr, indices = map(to_host, paths)
+        shape = (len(indptr) - 1, self.tree_.n_nodes)
+        return sparse.csr_matrix((np.ones(len(indices), np.intp), indices, indptr), shape)
+
+    def get_depth(self) -> int:
+        """The number of tests on the longest path from the root to a leaf."""
+        return self._fitted_tree().max_depth
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves, including those that no training row reached."""
+        return self._fitted_tree().n_leaves
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each feature's share of the weighted impurity that the tree's splits remove."""
+        tree = self._fitted_tree()
+        total = tree.weight * tree.impurity
+        removed = total - np.bincount(tree.parent[1:], total[1:], tree.n_nodes)
+        splits = ~tree.is_leaf
+        gains = np.bincount(tree.feature[splits], removed[splits].clip(0), self.n_features_in_)
+        return gains / (gains.sum() or 1.0)
+
+    def _open_shard(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, str]:
+        """Check the parameters and the data, and hand the data to a device."""
+        from gputree.backends import choose_device, open_shard
+
+        self._validate_params()
+        table, schema = read_table(X, self.categorical_features)
+        target = read_target(
+            y,
+            sample_weight,
+            table.n_rows,
+            regression=self._regression,
+            class_weight=getattr(self, "class_weight", None),
+        )
+        schema = self._check_data(schema, target)
+        device = choose_device(self.device, table)
+        return open_shard(table, schema, target, device, self._n_threads()), device
+
+    def _check_data(self, schema: Schema, target: Target) -> Schema:
+        """Refuse data that the parameters do not suit, and give the schema to fit with."""
+        return schema
+
+    def _adopt(self, tree: Tree, schema: Schema, classes: NDArray[Any] | None) -> None:
+        """Become the fitted model of a tree."""
+        self.tree_, self.schema_ = tree, schema
+        self.n_features_in_ = n_features = len(schema.features)
+        self.max_features_ = self._max_features(n_features) or n_features
+        self.n_outputs_ = 1
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        else:
+            vars(self).pop("feature_names_in_", None)
+        if classes is not None:
+            self.classes_, self.n_classes_ = classes, len(classes)
+
+    def _fitted_tree(self) -> Tree:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.tree_
+
+    def _predictor(self) -> Any:
+        tree, kept = self._fitted_tree(), _PREDICTORS.get(self)
+        if kept is None or kept[0] is not tree or kept[1] is not self.schema_:
+            from gputree.prediction import Predictor
+
+            kept = _PREDICTORS[self] = tree, self.schema_, Predictor(tree, self.schema_)
+        return kept[2]
+
+    def _values(self, X: Any) -> Array:
+        return self._predictor().values(conform(X, self.schema_), self._n_threads())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "tree_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeClassifier(ClassifierMixin, BaseTree):
+    """A tree that predicts classes."""
+
+    class_weight: Any = None
+
+    _regression = False
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = BaseTree._parameter_constraints | {
+        "class_weight": [dict, StrOptions({"balanced"}), None]
+    }
+    __metadata_request__predict_proba = _NOT_ROUTED
+
+    def predict(self, X: Any, check_input: bool = True) -> Array:
+        """Each row's most probable class. For rows on a GPU, labels other than text stay there."""
+        positions = self._predictor().classes(conform(X, self.schema_), self._n_threads())
+        if isinstance(positions, np.ndarray) or self.classes_.dtype.kind not in "biuf":
+            return self.classes_.take(to_host(positions))
+        with device_of(positions):
+            return beside(positions, self.classes_).take(positions)
+
+    def predict_proba(self, X: Any, check_input: bool = True) -> Array:
+        """Each row's class probabilities, in the order of `classes_`."""
+        return self._values(X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The natural logarithm of `predict_proba`."""
+        probabilities = self._values(X)
+        with device_of(probabilities), np.errstate(divide="ignore"):
+            return np.log(probabilities)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of the predictions."""
+        from sklearn.metrics import accuracy_score
+
+        y, predicted, weights = map(host_copy, (y, self.predict(X), sample_weight))
+        return accuracy_score(y, predicted, sample_weight=weights)
+
+
+class TreeRegressor(RegressorMixin, BaseTree):
+    """A tree that predicts numbers."""
+
+    _regression = True
+
+    def predict(self, X: Any, check_input: bool = True) -> Array:
+        """The weighted mean of y in each row's leaf."""
+        return self._values(X)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R², of the predictions."""
+        from sklearn.metrics import r2_score
+
+        y, predicted, weights = map(host_copy, (y, self.predict(X), sample_weight))
+        return r2_score(y, predicted, sample_weight=weights)

@@ -1,0 +1,144 @@
+"""CART: binary trees for classification and regression."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Hidden, StrOptions
+
+from gputree.estimators.base import BaseTree, TreeClassifier, TreeRegressor
+from gputree.settings import Algorithm
+from gputree.table.columns import Target
+from gputree.table.placement import device_of
+from gputree.table.schema import Feature, FeatureKind, Schema
+
+_SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
+_NOT_OFFERED = {
+    ("splitter", "random"): "every split is the best one. For random trees set max_features",
+    ("criterion", "absolute_error"): "use 'squared_error' or 'poisson'",
+}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Cart(BaseTree):
+    """The parameters that only binary trees have."""
+
+    criterion: str = "gini"
+    splitter: str = "best"
+    monotonic_cst: Any = None
+
+    _algorithm = Algorithm.CART
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = BaseTree._parameter_constraints | {
+        "splitter": [StrOptions({"best"})],
+        "monotonic_cst": ["array-like", None],
+    }
+
+    def _validate_params(self) -> None:
+        for (name, value), remedy in _NOT_OFFERED.items():
+            if getattr(self, name) == value:
+                raise ValueError(f"{name}={value!r} is not supported: {remedy}.")
+        super()._validate_params()
+
+    def _criterion(self) -> str:
+        return _SYNONYMS.get(self.criterion, self.criterion)
+
+    def _monotonic(self, n_features: int) -> tuple[int, ...] | None:
+        if self.monotonic_cst is None:
+            return None
+        signs = np.asarray(self.monotonic_cst)
+        if signs.shape != (n_features,):
+            raise ValueError(
+                f"monotonic_cst has shape {signs.shape}, but X has {n_features} features."
+            )
+        if not np.isin(signs, (-1, 0, 1)).all():
+            raise ValueError(f"monotonic_cst may hold only -1, 0 and 1, not {np.unique(signs)}.")
+        return tuple(map(int, signs)) if signs.any() else None
+
+    def _check_data(self, schema: Schema, target: Target) -> Schema:
+        if self.criterion == "poisson":
+            _check_counts(target)
+        signs = self._monotonic(len(schema.features))
+        if signs is None:
+            return schema
+        if target.classes is not None and len(target.classes) > 2:
+            raise ValueError(
+                "monotonic_cst is not supported with multiclass classification, "
+                f"and y has {len(target.classes)} classes."
+            )
+        features = zip(schema.features, signs, strict=True)
+        return replace(schema, features=tuple(_ordered(f) if sign else f for f, sign in features))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DecisionTreeClassifier(Cart, TreeClassifier):
+    """An exact CART classification tree, grown on the CPU or a GPU.
+
+    Takes the parameters of scikit-learn's class of this name, with their meanings and defaults,
+    and these:
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss", "error", "gain_ratio"}, default="gini"
+    categorical_features : "from_dtype", or names, positions or a mask, default="from_dtype"
+        Text, category and boolean columns are always categorical; this adds numeric ones.
+    max_bins : int, default=None
+        Try only about this many thresholds a feature. None tries them all.
+    pruning : {"pessimistic", "error_based", "reduced_error", "cross_validation"}, default=None
+        `confidence` and `subtree_raising` steer "error_based"; `validation_fraction` steers
+        "reduced_error"; `cv`, `scoring` and `cv_rule` steer "cross_validation".
+    device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
+        Where to fit; `device_` tells which was used. The tree is the same everywhere.
+    n_jobs : int, default=None
+        CPU threads. None uses all usable cores.
+    verbose : bool, default=False
+        Show a progress bar.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Cart._parameter_constraints,
+        **TreeClassifier._parameter_constraints,
+        "criterion": [StrOptions({"gini", "entropy", "log_loss", "error", "gain_ratio"})],
+    }
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class DecisionTreeRegressor(Cart, TreeRegressor):
+    """An exact CART regression tree, grown on the CPU or a GPU.
+
+    Takes the parameters of `DecisionTreeClassifier`, without `class_weight` and with these values:
+
+    Parameters
+    ----------
+    criterion : {"squared_error", "poisson"}, default="squared_error"
+    pruning : {"reduced_error", "cross_validation"}, default=None
+    """
+
+    criterion: str = "squared_error"
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = Cart._parameter_constraints | {
+        "criterion": [
+            StrOptions({"squared_error", "poisson"}),
+            Hidden(StrOptions({"friedman_mse"})),
+        ],
+    }
+
+
+def _check_counts(target: Target) -> None:
+    with device_of(target.values):
+        if (target.values < 0).any():
+            raise ValueError("y has negative values, which criterion='poisson' does not allow.")
+        positive = target.values > 0
+        if not (positive if target.weights is None else positive & (target.weights > 0)).any():
+            raise ValueError("y is all zero, but criterion='poisson' needs a positive sum.")
+
+
+def _ordered(feature: Feature) -> Feature:
+    """A feature that a monotonic constraint can apply to."""
+    if feature.kind != FeatureKind.NOMINAL:
+        return feature
+    if feature.categories == (False, True):
+        return replace(feature, kind=FeatureKind.ORDERED)
+    raise ValueError(
+        f"monotonic_cst constrains {feature.name!r}, whose categories have no order. "
+        "Make it an ordered category, or set its constraint to 0."
+    )

@@ -1,0 +1,61 @@
+"""ID3 and C4.5: trees with a branch for each category."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from sklearn.utils._param_validation import StrOptions
+
+from gputree.estimators.base import TreeClassifier
+from gputree.settings import Algorithm
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ID3Classifier(TreeClassifier):
+    """Quinlan's ID3: a branch for each category, chosen by information gain.
+
+    A numeric column gets threshold splits. Takes the parameters of `DecisionTreeClassifier`,
+    without `splitter` and `monotonic_cst` and with these values:
+
+    Parameters
+    ----------
+    criterion : {"entropy", "gini", "error"}, default="entropy"
+    """
+
+    criterion: str = "entropy"
+
+    _algorithm = Algorithm.ID3
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TreeClassifier._parameter_constraints,
+        "criterion": [StrOptions({"entropy", "gini", "error"})],
+    }
+
+    def _criterion(self) -> str:
+        return self.criterion
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class C45Classifier(TreeClassifier):
+    """Quinlan's C4.5: gain ratio, fractional rows for missing values, and error-based pruning.
+
+    Takes the parameters of `DecisionTreeClassifier`, without `criterion`, `splitter` and
+    `monotonic_cst` and with these defaults:
+
+    Parameters
+    ----------
+    min_samples_leaf : int or float, default=2
+        The weight that at least two branches of a split must reach.
+    pruning : {"error_based", "pessimistic", "reduced_error", "cross_validation"} or None, \
+default="error_based"
+    confidence : float, default=0.25
+        Smaller values prune more.
+    subtree_raising : bool, default=True
+        Whether pruning may replace a node by its heaviest child's subtree.
+    """
+
+    min_samples_leaf: int | float = 2
+    pruning: str | None = "error_based"
+
+    _algorithm = Algorithm.C45
+
+    def _criterion(self) -> str:
+        return "entropy"
