@@ -14,7 +14,9 @@ def progress_bar(description: str, shown: bool) -> Iterator[Callable[[float], No
     from rich.progress import Progress
 
     # Redirecting the process's streams would entangle fits that run in several threads.
-    with Progress(console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False) as bar:
+    with Progress(
+        console=Console(stderr=True), redirect_stdout=False, redirect_stderr=False
+    ) as bar:
         task = bar.add_task(description, total=1.0)
         yield lambda fraction: bar.update(task, completed=fraction)
         bar.update(task, completed=1.0)

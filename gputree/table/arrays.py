@@ -204,4 +204,8 @@ def _time(value: Any) -> Any:
         value = dt.datetime.combine(dt.date.min, value, None) - dt.datetime.min
     if isinstance(value, dt.datetime) and value.tzinfo:
         value = value.astimezone(dt.UTC).replace(tzinfo=None)
-    return np.datetime64(value) if isinstance(value, dt.date | np.datetime64) else np.timedelta64(value)
+    return (
+        np.datetime64(value)
+        if isinstance(value, dt.date | np.datetime64)
+        else np.timedelta64(value)
+    )

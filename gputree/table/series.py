@@ -13,13 +13,15 @@ from gputree.table.placement import as_array
 
 
 def is_series(data: Any) -> bool:
-    return is_into_series(data) or _is_arrow(data)
+    return is_into_series(data) or _is_arrow(data) or _is_pandas_array(data)
 
 
 def read_series(name: str, series: Any) -> Typed:
     """Read a series. Numbers without gaps, in one chunk, are not copied."""
     if _is_arrow(series):
         return _read_arrow(name, series)
+    if _is_pandas_array(series):
+        series = sys.modules["pandas"].Series(series, copy=False)
     if is_cudf_series(series):
         return _read_cudf(name, series)
     if is_pandas_like_series(series):
@@ -38,17 +40,22 @@ def _is_arrow(data: Any) -> bool:
     return pa is not None and isinstance(data, pa.Array | pa.ChunkedArray)
 
 
+def _is_pandas_array(data: Any) -> bool:
+    pd = sys.modules.get("pandas")
+    return pd is not None and isinstance(data, pd.api.extensions.ExtensionArray | pd.Index)
+
+
 def _read_pandas(name: str, series: Any) -> Typed:
-    dtype, values = series.dtype, series.values
+    dtype = series.dtype
     if isinstance(dtype, np.dtype):
-        return read_array(name, values)
+        return read_array(name, series.values)
     if dtype.name == "category":
         levels = dtype.categories.tolist()
-        return categorical(name, values.codes, levels, declared=True, ordered=dtype.ordered)
+        return categorical(name, series.array.codes, levels, declared=True, ordered=dtype.ordered)
     if dtype.name.startswith("period"):
         return read_array(name, series.dt.start_time.values)
     if dtype.name.startswith("Sparse"):
-        return read_array(name, np.asarray(values))
+        return read_array(name, np.asarray(series))
     import pyarrow as pa
 
     return _read_arrow(name, pa.array(series))
@@ -58,7 +65,7 @@ def _read_cudf(name: str, series: Any) -> Typed:
     """Only the categories, never the rows, come to the host."""
     dtype = series.dtype
     declared = dtype.name == "category"
-    if declared or dtype.kind in "OU" and not dtype.name.startswith("decimal"):
+    if declared or (dtype.kind in "OU" and not dtype.name.startswith("decimal")):
         levels = series.astype("category").cat
         codes = as_array(levels.codes.astype("int32").fillna(MISSING_CODE).values)
         categories = levels.categories.to_arrow().to_pylist()
