@@ -123,8 +123,8 @@ class BaseTree(PruningMixin, TreeParameters):
         self.n_outputs_ = 1
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
-        else:
-            vars(self).pop("feature_names_in_", None)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         if classes is not None:
             self.classes_, self.n_classes_ = classes, len(classes)
 

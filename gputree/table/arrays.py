@@ -1,9 +1,11 @@
 """One column from a NumPy or CuPy vector of any dtype."""
 
 import datetime as dt
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from decimal import Decimal
+from itertools import compress, count
 from numbers import Integral, Real
 from typing import Any
 
@@ -65,15 +67,17 @@ def read_array(name: str, values: Array, missing: Array | None = None) -> Typed:
 
 def read_objects(name: str, values: list[Any]) -> Typed:
     """Read Python objects, which must be all text, all numbers, all dates, and so on."""
-    if set(map(type, values)) == {float}:
+    if all(type(value) is float for value in values):
         return read_array(name, np.array(values))
+    first_seen: dict[Any, int] = defaultdict(count().__next__)
     try:
-        distinct = list(dict.fromkeys(values))
+        codes = np.fromiter(map(first_seen.__getitem__, values), np.int32, len(values))
     except TypeError:
         raise _unsupported(name, next(v for v in values if not isinstance(v, Hashable))) from None
-    present = [value for value in distinct if not is_missing(value)]
-    positions = dict.fromkeys(distinct, MISSING_CODE) | {v: i for i, v in enumerate(present)}
-    codes = np.fromiter(map(positions.__getitem__, values), np.int32, len(values))
+    is_present = [not is_missing(value) for value in first_seen]
+    present = list(compress(first_seen, is_present))
+    if not all(is_present):
+        codes = np.where(is_present, np.cumsum(is_present, dtype=np.int32) - 1, MISSING_CODE)[codes]
     kind = _common_kind(name, present)
     if kind == "text":
         return categorical(name, codes, present, declared=False)

@@ -20,7 +20,7 @@ from gputree.table.encoding import (
 from gputree.table.placement import device_of
 from gputree.table.reading import refuse_repeated, with_suggestion
 from gputree.table.schema import Feature, FeatureKind, Schema
-from gputree.table.source import Source, open_source
+from gputree.table.source import Source, matrix_of_numbers, open_source
 
 _LISTED = 5  # names or values in one message
 _HIGHEST = INT64_MAX - 1  # the largest integer that a column with gaps may hold
@@ -36,8 +36,8 @@ def conform(X: Any, schema: Schema) -> Table:
         return X
     source = open_source(X)
     positions = _positions(source, schema)
-    if source.matrix is not None and schema.takes_matrix:
-        data = source.matrix if isinstance(positions, range) else source.matrix[:, positions]
+    if schema.takes_matrix and (matrix := matrix_of_numbers(source)) is not None:
+        data = matrix if isinstance(positions, range) else matrix[:, positions]
     else:
         with device_of(source.gpu_array):
             data = _conform_columns(source, positions, schema)

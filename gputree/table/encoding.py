@@ -15,6 +15,7 @@ INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 _MARKER_STEP = 1_000_000_000_039  # steps over any run of consecutive values
 _COUNTED_RANGE = 2**16
 _PROBED_ROWS = 4096
+_SEARCHED_VALUES = 6  # looking for this many, one by one, costs as much as counting them all
 
 
 class Typed(NamedTuple):
@@ -106,8 +107,11 @@ def _factorize_range(codes: Array, low: int, size: int) -> tuple[NDArray[Any], A
     # A few rows usually show that every value in the range occurs.
     probe = codes[:: 1 + len(codes) // _PROBED_ROWS]
     occurs = to_host(np.bincount(probe, minlength=size)) > 0
-    if not occurs.all():
+    doubtful = np.flatnonzero(~occurs).tolist()
+    if len(doubtful) > _SEARCHED_VALUES:
         occurs = to_host(np.bincount(codes, minlength=size)) > 0
+    else:
+        occurs[doubtful] = [bool((codes == code).any()) for code in doubtful]
     if not occurs.all():
         codes = beside(codes, np.cumsum(occurs, dtype=np.int32) - 1).take(codes)
     return np.flatnonzero(occurs) + low, codes

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gputree.table.columns import Array
 
 _CUDA_DEVICES = (2, 13)  # DLPack's numbers for device memory and managed memory
-_EXACT_FLOAT_LIMIT = 2.0**53
+_EXACT_FLOAT_LIMIT = np.float64(2**53)
 
 
 def as_array(data: Any) -> Array:
@@ -27,6 +27,11 @@ def as_array(data: Any) -> Array:
     if hasattr(data, "__cuda_array_interface__"):
         return _cupy().asarray(data)
     return np.asarray(data)
+
+
+def may_be_rounded(array: NDArray[Any]) -> bool:
+    """Whether an array has floats so large that integers would have lost digits to become them."""
+    return array.dtype.kind == "f" and bool((np.abs(array) >= _EXACT_FLOAT_LIMIT).any())
 
 
 def is_on_gpu(array: Array) -> bool:
@@ -46,7 +51,7 @@ def host_copy(data: Any) -> Any:
     """A GPU array or cuDF series of any library on the host, and anything else as it is."""
     if is_cudf_series(data):
         return data.to_pandas()
-    return as_array(data).get() if is_on_gpu(data) or _is_cuda_dlpack(data) else data
+    return as_array(data).get() if _is_cuda_dlpack(data) or is_on_gpu(data) else data
 
 
 def beside(other: Array, array: Array) -> Array:
@@ -64,10 +69,9 @@ def _is_cuda_dlpack(data: Any) -> bool:
 def _from_list(rows: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
     array = np.asarray(rows)
     # To find one dtype NumPy turns numbers into text, and rounds large integers to floats.
-    is_exact = array.dtype.kind not in "fSU" or (
-        array.dtype.kind == "f" and not (np.abs(array) >= np.float64(_EXACT_FLOAT_LIMIT)).any()
-    )
-    return array if is_exact else np.array(rows, dtype=object)
+    if array.dtype.kind in "SU" or may_be_rounded(array):
+        return np.array(rows, dtype=object)
+    return array
 
 
 def _cupy() -> Any:

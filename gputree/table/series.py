@@ -5,7 +5,12 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import is_cudf_series, is_into_series, is_pandas_like_series
+from narwhals.dependencies import (
+    is_cudf_series,
+    is_into_series,
+    is_pandas_like_series,
+    is_polars_series,
+)
 
 from gputree.table.arrays import from_ticks, in_zone, read_array, read_objects
 from gputree.table.encoding import MISSING_CODE, Typed, categorical
@@ -18,21 +23,17 @@ def is_series(data: Any) -> bool:
 
 def read_series(name: str, series: Any) -> Typed:
     """Read a series. Numbers without gaps, in one chunk, are not copied."""
+    if is_polars_series(series):
+        return _read_polars(name, series)
     if _is_arrow(series):
         return _read_arrow(name, series)
-    if _is_pandas_array(series):
-        series = sys.modules["pandas"].Series(series, copy=False)
     if is_cudf_series(series):
-        return _read_cudf(name, series)
+        return read_cudf(name, series)
+    if _is_pandas_array(series):
+        return read_pandas(name, sys.modules["pandas"].Series(series, copy=False))
     if is_pandas_like_series(series):
-        return _read_pandas(name, series)
-    series = nw.from_native(series, series_only=True)
-    dtype = series.dtype
-    if dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types
-        return read_objects(name, series.to_list())
-    if dtype == nw.Categorical:  # Polars shares these levels among columns; only Enum declares any
-        series = series.cast(nw.String)
-    return _read_arrow(name, series.to_arrow(), ordered=dtype == nw.Enum)
+        return read_pandas(name, series)
+    return _read_arrow(name, nw.from_native(series, series_only=True).to_arrow())
 
 
 def _is_arrow(data: Any) -> bool:
@@ -45,7 +46,8 @@ def _is_pandas_array(data: Any) -> bool:
     return pd is not None and isinstance(data, pd.api.extensions.ExtensionArray | pd.Index)
 
 
-def _read_pandas(name: str, series: Any) -> Typed:
+def read_pandas(name: str, series: Any) -> Typed:
+    """Read a pandas series: directly where Arrow would copy or could not hold it."""
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return read_array(name, series.values)
@@ -61,7 +63,7 @@ def _read_pandas(name: str, series: Any) -> Typed:
     return _read_arrow(name, pa.array(series))
 
 
-def _read_cudf(name: str, series: Any) -> Typed:
+def read_cudf(name: str, series: Any) -> Typed:
     """Only the categories, never the rows, come to the host."""
     dtype = series.dtype
     declared = dtype.name == "category"
@@ -81,14 +83,24 @@ def _read_cudf(name: str, series: Any) -> Typed:
     return in_zone(from_ticks(name, ticks, missing, dtype.base), str(zone) if zone else None)
 
 
-def _read_arrow(name: str, array: Any, ordered: bool = False) -> Typed:
+def _read_polars(name: str, series: Any) -> Typed:
+    dtype = type(series.dtype).__name__
+    if dtype in ("Object", "Int128", "UInt128"):  # Arrow has no such types
+        return read_objects(name, series.to_list())
+    if dtype in ("Categorical", "Enum"):  # only an Enum declares its levels, and orders them
+        is_enum = dtype == "Enum"
+        return _read_dictionary(name, series.to_arrow(), declared=is_enum, ordered=is_enum)
+    return _read_arrow(name, series.to_arrow())
+
+
+def _read_arrow(name: str, array: Any) -> Typed:
     import pyarrow as pa
 
     if isinstance(array, pa.ChunkedArray) and array.num_chunks == 1:
         array = array.chunk(0)
     dtype, types = array.type, pa.types
     if types.is_dictionary(dtype):
-        return _read_dictionary(name, array, declared=True, ordered=ordered or dtype.ordered)
+        return _read_dictionary(name, array, declared=True, ordered=dtype.ordered)
     if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
         return _read_dictionary(name, array.dictionary_encode(), declared=False, ordered=False)
     if types.is_decimal(dtype):

@@ -11,11 +11,12 @@ from scipy import sparse
 from gputree.table.arrays import PLAIN_DTYPES, read_array
 from gputree.table.columns import Array
 from gputree.table.encoding import Typed
-from gputree.table.placement import as_array, is_on_gpu
-from gputree.table.series import is_series, read_series
+from gputree.table.placement import as_array, device_of, is_on_gpu, may_be_rounded
+from gputree.table.series import is_series, read_cudf, read_pandas, read_series
 
-# Up to this many cells, copying a frame of floats is quicker than taking it column by column.
-_COPIED_CELLS = 2**16
+# Up to this many cells, copying a frame of numbers is quicker than taking it column by column.
+_COPIED_CELLS = 2**14
+_PLAIN_NAMES = {dtype.name for dtype in PLAIN_DTYPES}
 
 
 class Source(NamedTuple):
@@ -26,6 +27,7 @@ class Source(NamedTuple):
     matrix: Array | None = None  # the whole table, if the backends can read it as it is
     on_gpu: bool = False
     gpu_array: Array | None = None  # tells which GPU, where that need not be the current one
+    to_numpy: Callable[[], Array] | None = None  # a frame's own conversion, which may round
 
 
 def open_source(X: Any) -> Source:
@@ -49,45 +51,48 @@ def open_source(X: Any) -> Source:
 def open_frame(X: Any) -> Source | None:
     """Open a data frame of any library; None if this is something else."""
     if is_pandas_like_dataframe(X):
-        labels = X.columns.tolist()
-        names = None if labels == list(range(len(labels))) else list(map(str, labels))
-        on_gpu = is_cudf_dataframe(X)
-        return Source(
-            len(X),
-            len(labels),
-            lambda i, name: read_series(name, X[labels[i]]),
-            names,
-            None if on_gpu else _small_matrix(X),
-            on_gpu,
-        )
-    if is_series(X):
-        return None
+        return _open_pandas_like(X)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"X is a lazy {type(X).__name__}. Collect it into a table first.")
     if not isinstance(frame, nw.DataFrame):
-        if not hasattr(X, "__arrow_c_stream__"):
+        if is_series(X) or not hasattr(X, "__arrow_c_stream__"):
             return None
         frame = nw.from_arrow(X, backend="pyarrow")
-    columns = frame.columns
+    native, names = frame.to_native(), frame.columns
+    # Polars would also turn dates and decimals into floats.
+    copies_numbers = frame.implementation.is_polars() and all(
+        type(dtype).__name__.lower() in _PLAIN_NAMES for dtype in native.dtypes
+    )
     return Source(
         len(frame),
-        len(columns),
-        lambda i, name: read_series(name, frame.get_column(columns[i]).to_native()),
-        columns,
-        _small_matrix(frame.to_native()) if frame.implementation.is_polars() else None,
+        len(names),
+        lambda i, name: read_series(name, native[names[i]]),
+        names,
+        to_numpy=native.to_numpy if copies_numbers else None,
     )
 
 
-def _small_matrix(frame: Any) -> Array | None:
-    n_rows, n_columns = frame.shape
-    if not 0 < n_rows * n_columns <= _COPIED_CELLS:
-        return None
-    dtypes = set(frame.dtypes)
-    if len(dtypes) > 1 or str(dtypes.pop()).lower() not in ("float32", "float64"):
-        return None
-    matrix = frame.to_numpy()
-    return matrix if matrix.dtype in PLAIN_DTYPES else None
+def matrix_of_numbers(source: Source) -> Array | None:
+    """The table as one matrix, if it is one or is a small frame that converts without loss."""
+    if source.to_numpy is None or source.n_rows * source.n_columns > _COPIED_CELLS:
+        return source.matrix
+    matrix = source.to_numpy()
+    return matrix if matrix.dtype in PLAIN_DTYPES and not may_be_rounded(matrix) else None
+
+
+def _open_pandas_like(X: Any) -> Source:
+    labels = X.columns.tolist()
+    on_gpu = is_cudf_dataframe(X)
+    read = read_cudf if on_gpu else read_pandas
+    return Source(
+        len(X),
+        len(labels),
+        lambda i, name: read(name, X[labels[i]]),
+        None if labels == list(range(len(labels))) else list(map(str, labels)),
+        on_gpu=on_gpu,
+        to_numpy=None if on_gpu else X.to_numpy,
+    )
 
 
 def _other_array(X: Any) -> Array:
@@ -107,16 +112,18 @@ def _open_array(X: Array) -> Source:
         return Source(len(X), len(names), lambda i, name: read_array(name, X[names[i]]), names)
     if X.ndim != 2:
         raise _not_a_table(X.shape)
+    if X.dtype == np.float16:
+        with device_of(X):
+            X = X.astype(np.float32)  # in one pass, not one a column
     on_gpu = is_on_gpu(X)
     is_plain = X.dtype in PLAIN_DTYPES and (on_gpu or (type(X) is np.ndarray and X.flags.aligned))
     return Source(
         X.shape[0],
         X.shape[1],
         lambda i, name: read_array(name, X[:, i]),
-        None,
-        X if is_plain else None,
-        on_gpu,
-        X if on_gpu else None,
+        matrix=X if is_plain else None,
+        on_gpu=on_gpu,
+        gpu_array=X if on_gpu else None,
     )
 
 
@@ -136,8 +143,7 @@ def _open_sparse(X: Any) -> Source:
         X.shape[0],
         X.shape[1],
         lambda i, name: read_array(name, matrix[:, [i]].toarray().ravel()),
-        None,
-        matrix,
+        matrix=matrix,
     )
 
 

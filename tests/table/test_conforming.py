@@ -1,3 +1,5 @@
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -20,6 +22,13 @@ def frame(values, dtype=None):
 def test_columns_are_matched_by_name(library, extra):
     X = library({"income": [5.0], "extra": extra, "age": [20.0]})
     assert conformed(X, like=PEOPLE) == [[20], [5]]
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("n", [3, 2**24 + 1, 2**53 + 1])
+def test_integers_beside_floats_keep_their_digits(library, n):
+    X = library({"n": [n], "x": np.float32([0.5])})
+    assert conformed(X, like=X) == [[n], [0.5]]
 
 
 def test_without_names_columns_go_by_position():
@@ -99,6 +108,7 @@ def test_integers_with_another_offset_keep_their_order():
         (frame([1]), frame(["1"]), "'c' holds numbers, but the model was fitted on text"),
         (frame(["2020-01-01"]), frame([pd.Timestamp(0)]), "holds text, but .* dates"),
         (frame([pd.Timestamp(0)]), frame([pd.Timestamp(0, tz="UTC")]), "without a time zone"),
+        (pl.DataFrame({"age": [dt.date.min], "income": [1.0]}), PEOPLE, "'age' holds dates"),
         (frame([pd.Timedelta(0)]), frame([pd.Timestamp(0)]), "holds durations"),
     ],
 )
