@@ -6,8 +6,6 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
-  - cuda-version=13
-  - cupy>=13.6
   - matplotlib-base>=3.9
   - narwhals>=2.0
   - numba>=0.61
@@ -19,12 +17,7 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.13
   - typer>=0.16
-  # What the kernel compiler needs of the CUDA toolkit.
-  - cuda-cudart
-  - cuda-nvrtc
-  - cuda-nvvm
-  - libnvjitlink
   - pip
   - pip:
-      - numba-cuda-mlir==0.6.*
-      - --editable .
+      # CuPy, the kernel compiler and their CUDA libraries. For a CUDA 12 driver, use cuda12.
+      - --editable .[cuda13]
