@@ -1,0 +1,108 @@
+"""A fitted model's nodes in reading order, with their names and counts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputree.explanation.conditions import Condition, branch_conditions
+from gputree.explanation.wording import Wording, count_of, printable, spell_amount
+from gputree.table.schema import Schema
+from gputree.tree import Tree
+
+
+class Visit(NamedTuple):
+    node: int
+    depth: int
+    condition: Condition | None  # of the branch that leads here; None at the root
+    is_tip: bool  # a leaf, or a node whose children are not shown
+
+
+def fitted_parts(model: Any) -> tuple[Tree, Schema, NDArray[Any] | None]:
+    """A model's tree, schema and classes (None for regression)."""
+    if not hasattr(model, "_fitted_tree"):
+        name = f"{type(model).__module__}.{type(model).__name__}"
+        raise TypeError(f"Expected a fitted gputree estimator, not {name}.")
+    return model._fitted_tree(), model.schema_, getattr(model, "classes_", None)
+
+
+class Outline:
+    """What text, rules and pictures all say about the nodes."""
+
+    def __init__(
+        self,
+        model: Any,
+        feature_names: Iterable[str] | None = None,
+        class_names: Iterable[str] | bool | None = None,
+        decimals: int | None = None,
+        max_categories: int | None = None,
+    ) -> None:
+        self.tree, self.schema, self.classes = fitted_parts(model)
+        features = self.schema.features
+        if feature_names is not None:
+            names = _checked(feature_names, len(features), "feature_names")
+            features = tuple(replace(f, name=n) for f, n in zip(features, names, strict=True))
+        self.wording = Wording(features, not self.tree.blends_missing, decimals, max_categories)
+        self.labels: list[Any] = [] if self.classes is None else self.classes.tolist()
+        if self.labels and isinstance(class_names, Iterable):
+            self.labels = _checked(class_names, len(self.labels), "class_names")
+        self.class_names = [printable(label) for label in self.labels]
+        self.weighted = not np.array_equal(self.tree.weight, self.tree.n_rows)
+
+    def walk(self, max_depth: int | None = None, root: int = 0) -> Iterator[Visit]:
+        """Each node before its children, down to `max_depth` tests from `root`."""
+        if max_depth is not None and max_depth < 0:
+            raise ValueError(f"max_depth must be at least 0, not {max_depth}.")
+        stack: list[tuple[int, int, Condition | None]] = [(root, 0, None)]
+        while stack:
+            node, depth, condition = stack.pop()
+            below = [] if depth == max_depth else branch_conditions(self.tree, self.schema, node)
+            yield Visit(node, depth, condition, not below)
+            first = self.tree.first_child.item(node)
+            stack += [(first + b, depth + 1, below[b]) for b in reversed(range(len(below)))]
+
+    def heading(self, visit: Visit) -> str:
+        return "all rows" if visit.condition is None else self.wording.condition(visit.condition)
+
+    def prediction(self, node: int) -> str:
+        if self.classes is None:
+            return spell_amount(self.tree.value.item(node, 0))
+        return self.class_names[self.tree.predicted_class[node]]
+
+    def support(self, node: int, proportion: bool = False) -> str:
+        """How many rows reach a node, and what share of them is in the predicted class."""
+        tree = self.tree
+        if tree.weight[node] == 0:
+            return "no rows"
+        if proportion:
+            text = f"{tree.weight[node] / tree.weight[0]:.1%} of rows"
+        else:
+            text = count_of(tree.n_rows.item(node), "row")
+            if self.weighted:
+                text += f", weight {spell_amount(tree.weight.item(node))}"
+        if self.classes is None:
+            return text
+        return f"{tree.value.item(node, tree.predicted_class[node]):.1%} of {text}"
+
+    def hidden(self, visit: Visit) -> str:
+        """A mention of the leaves below a tip that is not a leaf; otherwise empty."""
+        if not visit.is_tip or self.tree.is_leaf[visit.node]:
+            return ""
+        return f"... {self.leaves_below[visit.node]:,} leaves"
+
+    @cached_property
+    def leaves_below(self) -> NDArray[np.int64]:
+        counts = self.tree.is_leaf.astype(np.int64)
+        for level in reversed(list(self.tree.levels())[1:]):
+            np.add.at(counts, self.tree.parent[level], counts[level])
+        return counts
+
+
+def _checked(names: Iterable[str], expected: int, parameter: str) -> list[str]:
+    texts = [str(name) for name in names]
+    if len(texts) != expected:
+        raise ValueError(f"{parameter} has {len(texts)} names, but the model needs {expected}.")
+    return texts

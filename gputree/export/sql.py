@@ -1,0 +1,201 @@
+"""A tree as one SQL expression."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from gputree.explanation.conditions import Condition, branch_conditions, is_present
+from gputree.explanation.outline import fitted_parts
+from gputree.export.sql_dialects import DIALECTS, Dialect
+from gputree.table.schema import Schema
+from gputree.tree import BLENDED_TIE_SLACK, Tree
+
+_OUTPUTS = ("label", "probability", "leaf")
+_LOOKUP_WIDTH = 16
+
+# The odd names keep these tables' columns from hiding the user's.
+_WALK = """\
+(WITH RECURSIVE
+  gputree_branches (gputree_parent, gputree_child, gputree_share) AS (VALUES
+    {branches}),
+  gputree_leaves (gputree_leaf, gputree_rank, gputree_value) AS (VALUES
+    {leaves}),
+  gputree_walk (gputree_node, gputree_weight, gputree_next) AS (
+    SELECT -1, {one}, 0
+    UNION ALL
+    SELECT gputree_child,
+      CASE WHEN gputree_next IS NULL THEN gputree_weight * gputree_share ELSE gputree_weight END,
+      {next_node}
+    FROM gputree_walk JOIN gputree_branches ON gputree_parent = gputree_node
+    WHERE COALESCE(gputree_child = gputree_next, gputree_share > 0)),
+  gputree_sums AS (
+    SELECT gputree_rank, SUM(gputree_weight * gputree_value) AS gputree_sum
+    FROM gputree_walk JOIN gputree_leaves ON gputree_leaf = gputree_node
+    GROUP BY gputree_rank)
+{answer})"""
+_BLENDED_PROBABILITY = "SELECT COALESCE(SUM(gputree_sum), 0) FROM gputree_sums"
+_BLENDED_LABEL = """\
+SELECT CASE MIN(gputree_rank) {labels} END
+FROM (SELECT gputree_rank, MAX(gputree_sum) OVER () - gputree_sum AS gputree_gap
+      FROM gputree_sums) AS gputree_gaps
+WHERE gputree_gap <= {slack}"""
+
+
+def export_sql(
+    model: Any, dialect: str = "duckdb", output: str = "label", *, label: Any = None
+) -> str:
+    """Write a fitted tree as one SQL expression over columns named as in training.
+
+    `dialect` is "duckdb", "sqlite" or "postgresql". `output` is "label" (what `predict` gives),
+    "leaf" (what `apply` gives) or "probability", which is that of the class `label`: by default
+    the second of two.
+    """
+    tree, schema, classes = fitted_parts(model)
+    if dialect not in DIALECTS:
+        raise ValueError(f"dialect must be one of {tuple(DIALECTS)}, not {dialect!r}.")
+    if output not in _OUTPUTS:
+        raise ValueError(f"output must be one of {_OUTPUTS}, not {output!r}.")
+    if label is not None and output != "probability":
+        raise ValueError("label chooses a class for output='probability' only.")
+    writer = _Writer(tree, schema, DIALECTS[dialect])
+    if output == "leaf":
+        return writer.cases(str)
+    if output == "probability":
+        return writer.probability(_position_of(label, classes))
+    return writer.numbers(0) if classes is None else writer.label(classes.tolist())
+
+
+def _position_of(label: Any, classes: Any) -> int:
+    if classes is None:
+        raise ValueError("A regression tree has no probabilities. Use output='label'.")
+    labels = classes.tolist()
+    if label is None and len(labels) <= 2:
+        return len(labels) - 1
+    if label not in labels:
+        raise ValueError(f"label must say whose probability to give, and be one of {labels}.")
+    return labels.index(label)
+
+
+class _Writer:
+    def __init__(self, tree: Tree, schema: Schema, dialect: Dialect) -> None:
+        self.tree, self.schema, self.dialect = tree, schema, dialect
+        self.blends = tree.blends_missing and tree.n_nodes > 1
+        if dialect.ignores_case:
+            _refuse_names_alike(tree, schema)
+
+    def numbers(self, column: int, blend: bool = False) -> str:
+        return self.cases(lambda leaf: self.dialect.real(self.tree.value.item(leaf, column)), blend)
+
+    def probability(self, column: int) -> str:
+        plain = self.numbers(column, self.blends)
+        return self._or_blended(plain, [column], _BLENDED_PROBABILITY)
+
+    def label(self, labels: list[Any]) -> str:
+        tree, spelt = self.tree, [self.dialect.value(label) for label in labels]
+        plain = self.cases(lambda leaf: spelt[tree.predicted_class[leaf]], self.blends)
+        order = tree.class_order.tolist()
+        by_rank = " ".join(f"WHEN {rank} THEN {spelt[code]}" for rank, code in enumerate(order))
+        slack = self.dialect.real(BLENDED_TIE_SLACK)
+        return self._or_blended(plain, order, _BLENDED_LABEL.format(labels=by_rank, slack=slack))
+
+    def cases(self, answer: Callable[[int], str], null_if_missing: bool = False) -> str:
+        """CASE expressions that nest no deeper than log2 of the leaves, however deep the tree is.
+
+        Databases limit nesting, so a node's most nested child continues the node's own CASE.
+        """
+        nesting, parts = _nesting(self.tree), []
+        pending: list[str | tuple[int, str]] = [(0, "\n")]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, str):
+                parts.append(item)
+            elif self.tree.is_leaf[item[0]]:
+                parts.append(answer(item[0]))
+            else:
+                pending += reversed(self._case(*item, nesting, null_if_missing))
+        return "".join(parts)
+
+    def _case(
+        self, node: int, margin: str, nesting: list[int], null_if_missing: bool
+    ) -> list[str | tuple[int, str]]:
+        """One CASE, as text and as the subtrees that go between the text."""
+        inner = margin + "  "
+        items: list[str | tuple[int, str]] = ["CASE"]
+        while conditions := branch_conditions(self.tree, self.schema, node):
+            first = self.tree.first_child.item(node)
+            children = range(first, first + len(conditions))
+            node = max(reversed(children), key=nesting.__getitem__)
+            if null_if_missing:
+                present = is_present(self.schema, conditions[0].feature)
+                items.append(f"{inner}WHEN {self._test(~present)} THEN NULL")
+                conditions = [present & c if c.missing else c for c in conditions]
+            for child, condition in zip(children, conditions, strict=True):
+                if child != node:
+                    items += [f"{inner}WHEN {self._test(condition)} THEN ", (child, inner)]
+        return [*items, f"{inner}ELSE ", (node, inner), f"{margin}END"]
+
+    def _or_blended(self, plain: str, columns: list[int], answer: str) -> str:
+        """For C4.5, walk down every branch where `plain` has met a missing value."""
+        if not self.blends:
+            return plain
+        tree, real = self.tree, self.dialect.real
+        below = np.bincount(tree.parent[1:], tree.weight[1:])[tree.parent[1:]]
+        shares = [1.0, *(tree.weight[1:] / np.where(below > 0, below, 1)).tolist()]
+        values = tree.value[:, columns]
+        listed = (values > 0) & tree.is_leaf[:, None]
+        listed[-1, 0] = True  # VALUES may not be empty
+        leaves, ranks = np.nonzero(listed)
+        walk = _WALK.format(
+            branches=_rows(zip(tree.parent, range(tree.n_nodes), map(real, shares), strict=True)),
+            leaves=_rows(zip(leaves, ranks, map(real, values[listed].tolist()), strict=True)),
+            one=real(1.0),
+            next_node=self._next_node(),
+            answer=answer,
+        )
+        return f"COALESCE({plain},\n{walk})"
+
+    def _next_node(self) -> str:
+        """The child that the row takes from node `gputree_child`; NULL if its value is missing."""
+        cases = []
+        for node in np.flatnonzero(~self.tree.is_leaf).tolist():
+            conditions = branch_conditions(self.tree, self.schema, node)
+            present = is_present(self.schema, conditions[0].feature)
+            tests = (self._test(present & c if c.missing else c) for c in conditions)
+            whens = (f"WHEN {t} THEN {c}" for c, t in enumerate(tests, self.tree.first_child[node]))
+            cases.append((node, f"CASE {' '.join(whens)} END"))
+        while len(cases) > 1:
+            groups = (cases[i : i + _LOOKUP_WIDTH] for i in range(0, len(cases), _LOOKUP_WIDTH))
+            cases = [(group[-1][0], _lookup(group)) for group in groups]
+        return cases[0][1]
+
+    def _test(self, condition: Condition) -> str:
+        return self.dialect.condition(self.schema.features[condition.feature], condition)
+
+
+def _nesting(tree: Tree) -> list[int]:
+    """How many CASE expressions each subtree nests."""
+    nesting = [0] * tree.n_nodes
+    for node in np.flatnonzero(~tree.is_leaf)[::-1].tolist():
+        first = tree.first_child.item(node)
+        *_, second, deepest = sorted(nesting[first : first + tree.n_children.item(node)])
+        nesting[node] = max(deepest, second + 1)
+    return nesting
+
+
+def _lookup(cases: list[tuple[int, str]]) -> str:
+    whens = "".join(f"\n      WHEN gputree_child <= {last} THEN {case}" for last, case in cases)
+    return f"CASE{whens} END"
+
+
+def _rows(rows: Iterable[tuple[Any, Any, Any]]) -> str:
+    return ",\n    ".join("({}, {}, {})".format(*row) for row in rows)
+
+
+def _refuse_names_alike(tree: Tree, schema: Schema) -> None:
+    alike: dict[bytes, list[str]] = {}
+    for feature in schema.features:
+        alike.setdefault(feature.name.encode().lower(), []).append(feature.name)
+    for index in np.unique(tree.feature[~tree.is_leaf]):
+        if len(names := alike[schema.features[index].name.encode().lower()]) > 1:
+            raise ValueError(f"This database cannot tell the columns {names} apart. Rename one.")
