@@ -4,10 +4,12 @@ import enum
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gputree_kernels import fields as at
 
 # C4.5 takes a later class only if it is more probable by more than this.
 BLENDED_TIE_SLACK = 1e-6
@@ -16,11 +18,11 @@ BLENDED_TIE_SLACK = 1e-6
 class NodeKind(enum.IntEnum):
     """How a node sends a value that is present to one of its branches."""
 
-    LEAF = 0
-    THRESHOLD = 1  # branch 0 if the value is at most the threshold, else 1
-    IS_MISSING = 2  # branch 0 for every value; branch 1 is for missing ones
-    SUBSET = 3  # a listed category takes its listed branch; others go where missing values go
-    MULTIWAY = 4  # the branch is the category's code; a further branch is for missing values
+    LEAF = at.LEAF
+    THRESHOLD = at.THRESHOLD  # branch 0 if the value is at most the threshold, else 1
+    IS_MISSING = at.IS_MISSING  # branch 0 for every value; branch 1 is for missing ones
+    SUBSET = at.SUBSET  # a listed category takes its listed branch; others go as missing ones do
+    MULTIWAY = at.MULTIWAY  # the branch is the category's code; a further one is for missing values
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +131,20 @@ class Tree:
             listed_branch=self.listed_branch[listed],
             **changes,
         )
+
+    # scikit-learn's names for what means the same here.
+    node_count = n_nodes
+    n_node_samples = property(lambda self: self.n_rows)
+    weighted_n_node_samples = property(lambda self: self.weight)
+
+    @property
+    def children_left(self) -> NoReturn:
+        raise AttributeError(
+            "This tree's nodes can have any number of children. For scikit-learn's layout, "
+            "read gputree.to_sklearn(model).tree_."
+        )
+
+    children_right = missing_go_to_left = n_classes = n_features = n_outputs = children_left
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tree) and all(

@@ -1,0 +1,113 @@
+"""NumPy arrays, and Numba loops on a pool of threads."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gputree import tuning
+from gputree.backends.device import WARP, Crew, Device, Kernel, Segments
+from gputree.backends.layouts import arrays_of, layouts_of
+from gputree.table.columns import Array, Table
+from gputree.table.placement import to_host
+from gputree_kernels.cells import Source
+from gputree_kernels.cpu.compiler import cpu_kernel
+from gputree_kernels.cpu.histogram import count_entries
+from gputree_kernels.cpu.refining import Scratch, refine_runs
+from gputree_kernels.primitives import spare_size
+from gputree_kernels.rules.judging import Rules
+from gputree_kernels.steps.coding import Binning
+from gputree_kernels.steps.refining import Round, Rows
+from gputree_kernels.steps.scanning import Search
+
+_WORK_PER_THREAD = 50_000  # cells that repay waking a thread
+_CHUNKS_PER_THREAD = 32
+_GROUP_BYTES = 256 * 1024  # of histogram that stay in a core's cache
+_ROWS_PER_SHARED_CELL = 32  # a tile must be this long to repay adding its histogram to another
+
+
+class CpuDevice(Device):
+    name, xp = "cpu", np
+
+    def __init__(self, n_threads: int = 1) -> None:
+        super().__init__()
+        self.tuning, self._n_threads = tuning.CPU, n_threads
+
+    @cached_property
+    def _pool(self) -> ThreadPoolExecutor:
+        """Each device has its own threads, which end with it, so a fork inherits no dead pool."""
+        return ThreadPoolExecutor(self._n_threads - 1, "gputree")
+
+    def upload(self, array: Array) -> Array:
+        array = to_host(array)
+        # Numba would compile everything again for an array that is read-only.
+        return array if array.flags.carray else array.copy()
+
+    def source(self, table: Table) -> tuple[Source, object]:
+        arrays = [to_host(array) for array in arrays_of(table)]
+        places = [(array.ctypes.data, array.strides) for array in arrays]
+        return Source(0, layouts_of(table, places)), arrays
+
+    def crew(self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0) -> Crew:
+        affordable = self.tuning.scratch_bytes // max(lane_bytes, 1)
+        n_teams = min(self._n_threads, n_tasks, work // _WORK_PER_THREAD, affordable)
+        return Crew(n_tasks, max(n_teams, 1), 1)
+
+    def launch(self, kernel: Kernel, crew: Crew, *arguments: Any) -> None:
+        run, queue = cpu_kernel(kernel), np.zeros(1, np.int64)
+        chunk = crew.n_tasks // (crew.n_teams * _CHUNKS_PER_THREAD) + 1
+        helpers = [
+            self._pool.submit(run, queue, crew.n_tasks, chunk, team, arguments)
+            for team in range(1, crew.n_teams)
+        ]
+        try:
+            run(queue, crew.n_tasks, chunk, 0, arguments)
+        finally:  # the threads read memory that only the caller keeps alive
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
+
+    def count(
+        self, rules: Rules, rows: Rows, segments: Segments, first_bin: Array, search: Search
+    ) -> None:
+        histograms, n_features = search.histograms, len(first_bin) - 1
+        first_cell = first_bin * search.bin_width
+        group_of = first_cell[:-1] * histograms.itemsize // _GROUP_BYTES
+        groups = np.append(np.flatnonzero(np.diff(group_of, prepend=-1)), n_features)
+        n_rows, n_groups = int(segments.sizes.sum()), len(groups) - 1
+        fair_share = n_rows * n_groups // (4 * self._n_threads)
+        shortest = _ROWS_PER_SHARED_CELL * histograms.shape[1] // n_features
+        tiles = segments.tiles(max(fair_share, min(shortest, 16 * self.tuning.tile_rows)))
+        crew = self.crew(len(tiles) * n_groups, n_rows * n_features)
+        widest = int(np.diff(first_cell[groups]).max())
+        own = self.scratch("own histograms", (crew.n_teams, widest), histograms.dtype)
+        self.launch(
+            count_entries,
+            crew,
+            *(rules.form, rows, tiles, search.nodes, groups, first_cell, histograms, own),
+        )
+
+    def refine(
+        self,
+        rules: Rules,
+        rows: Rows,
+        binning: Binning,
+        search: Search,
+        round_: Round,
+        longest: int,
+    ) -> None:
+        crew = self.crew(len(round_.runs), 16 * len(round_.members), lane_bytes=56 * longest)
+        scratch = Scratch(
+            self.scratch("run order", (crew.n_teams, longest), np.int32),
+            self.scratch("run keys", (crew.n_teams, longest)),
+            self.scratch("run samples", (crew.n_teams, longest, 3)),
+            self.scratch("run spare", (crew.n_teams, spare_size(longest)), np.int32),
+        )
+        search = search._replace(pads=self.pads(crew, rules))
+        self.launch(refine_runs, crew, rules, rows, binning, search, round_, scratch)
+
+
+def on_host(kernel: Kernel, n_tasks: int, *arguments: Any) -> None:
+    """Run a short kernel on the calling thread."""
+    cpu_kernel(kernel)(np.zeros(1, np.int64), n_tasks, n_tasks + 1, 0, arguments)

@@ -1,0 +1,131 @@
+"""What a backend supplies. Everything else is written once, on top of this."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gputree.table.columns import Array, Table
+from gputree.tuning import Tuning
+from gputree_kernels import fields as at
+from gputree_kernels.cells import Source
+from gputree_kernels.rules.judging import Rules
+from gputree_kernels.statistics import PAD_ROWS
+from gputree_kernels.steps.coding import ROWS_PER_TASK, Binning
+from gputree_kernels.steps.refining import Round, Rows
+from gputree_kernels.steps.scanning import Search
+
+Kernel = Callable[..., None]
+WARP, BLOCK = 32, 256
+
+
+class Crew(NamedTuple):
+    """Who runs a launch."""
+
+    n_tasks: int
+    n_teams: int
+    n_lanes: int
+
+    @property
+    def n_workers(self) -> int:
+        return self.n_teams * self.n_lanes
+
+
+class Segments(NamedTuple):
+    """Ranges of entries, and the node of a batch that each is handled for."""
+
+    nodes: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, nodes: NDArray[np.int64], chosen: Any = slice(None)) -> "Segments":
+        return cls(np.arange(len(nodes))[chosen], nodes[chosen, at.START], nodes[chosen, at.SIZE])
+
+    def tiles(self, most_rows: int) -> NDArray[np.int64]:
+        counts = -(-self.sizes // most_rows)
+        segment = np.repeat(np.arange(len(counts)), counts)
+        part = np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]
+        nodes, starts, sizes = (column[segment] for column in self)
+        first = starts + sizes * part // counts[segment]
+        stop = starts + sizes * (part + 1) // counts[segment]
+        return np.stack([nodes, first, stop, np.bincount(nodes)[nodes] == 1], axis=1)
+
+
+class Device(ABC):
+    """One processor, for one fit or prediction at a time."""
+
+    name: str
+    xp: Any  # NumPy or CuPy
+    tuning: Tuning
+
+    def __init__(self) -> None:
+        self._workspace: dict[str, Array] = {}
+
+    def selected(self) -> AbstractContextManager[Any]:
+        """The context in which the other methods are called."""
+        return nullcontext()
+
+    @abstractmethod
+    def upload(self, array: Array) -> Array:
+        """An array from anywhere as a contiguous one on this device; not a copy if it is one."""
+
+    @abstractmethod
+    def source(self, table: Table) -> tuple[Source, object]:
+        """How kernels read a table, and whatever must be kept alive while they do."""
+
+    @abstractmethod
+    def crew(self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0) -> Crew:
+        """Plan a launch that touches about `work` cells. `lanes` is what would suit a GPU."""
+
+    @abstractmethod
+    def launch(self, kernel: Kernel, crew: Crew, *arguments: Any) -> None: ...
+
+    @abstractmethod
+    def count(
+        self, rules: Rules, rows: Rows, segments: Segments, first_bin: Array, search: Search
+    ) -> None:
+        """Add the segments' entries to their nodes' histograms. `first_bin` is on the host."""
+
+    @abstractmethod
+    def refine(
+        self,
+        rules: Rules,
+        rows: Rows,
+        binning: Binning,
+        search: Search,
+        round_: Round,
+        longest: int,
+    ) -> None:
+        """Sort and sweep the gathered runs, of which the longest has `longest` cells."""
+
+    def for_rows(self, kernel: Kernel, n_rows: int, row_work: int, *arguments: Any) -> None:
+        """Launch a kernel whose tasks are blocks of rows."""
+        crew = self.crew(-(-n_rows // ROWS_PER_TASK), n_rows * row_work, BLOCK)
+        self.launch(kernel, crew, *arguments)
+
+    def tiled(self, segments: Segments, row_work: int) -> tuple[Crew, Array]:
+        """The crew and the tiles for a kernel whose tasks are tiles."""
+        tiles = segments.tiles(self.tuning.tile_rows)
+        work = int(segments.sizes.sum()) * row_work
+        return self.crew(len(tiles), work, BLOCK), self.upload(tiles)
+
+    def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> Array:
+        """Uninitialised memory that is good until the same name is asked for again."""
+        size = math.prod(shape)
+        kept = self._workspace.get(name)
+        if kept is None or kept.size < size or kept.dtype != dtype:
+            self._workspace[name] = kept = None
+            self._workspace[name] = kept = self.xp.empty(max(size, 1), dtype)
+        return kept[:size].reshape(shape)
+
+    def pads(self, crew: Crew, rules: Rules) -> Array:
+        return self.scratch("pads", (crew.n_workers, PAD_ROWS, rules.form.width))
+
+    def release(self) -> None:
+        """Free the scratch memory."""
+        self._workspace.clear()

@@ -1,0 +1,126 @@
+"""Finishes small nodes: each one's whole subtree in one launch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputree.backends.device import WARP, Crew, Device
+from gputree.backends.shard import Shard
+from gputree.table.placement import to_host
+from gputree_kernels import fields as at
+from gputree_kernels.primitives import spare_size
+from gputree_kernels.rules.categories import Levels
+from gputree_kernels.rules.judging import Rules
+from gputree_kernels.statistics import PAD_ROWS, Entries
+from gputree_kernels.steps.bench import Bench
+from gputree_kernels.steps.coding import Binning
+from gputree_kernels.steps.subtrees import N_COUNTERS, NO_NODE, Data, Forest, Workshop, grow_subtree
+
+_CACHE_LINE = 16  # int64 between two threads' small arrays
+_SPLIT_ROW_ROOM = 4  # a first guess at how many branches' lists a row may be in at once
+
+
+class Room(NamedTuple):
+    nodes: int
+    listed: int
+    list_length: int
+
+
+def most_branches(rules: Rules, most_levels: int) -> int:
+    return max(most_levels + 1, 2) if rules.categories.is_multiway else 2  # type: ignore[attr-defined]
+
+
+def level_scratch(
+    device: Device, rules: Rules, n_owners: int, n_levels: int, n_sorted: int = 0
+) -> Levels:
+    """Room for `n_levels` levels and missing, and to sort as many or `n_sorted` keys."""
+    shape = n_owners, n_levels + 1 + (_CACHE_LINE if n_levels else 0)
+    return Levels(
+        stats=device.scratch("level stats", (*shape, rules.form.width)),
+        codes=device.scratch("level codes", shape),
+        keys=device.scratch("level keys", shape),
+        order=device.scratch("level order", shape, np.int32),
+        spare=device.scratch("spare", (n_owners, spare_size(max(shape[1], n_sorted))), np.int32),
+    )
+
+
+def grow_subtrees(
+    shard: Shard, rules: Rules, binning: Binning, entries: Entries, roots: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The roots and then their descendants, and the categories that they list."""
+    device, sizes = shard.device, roots[:, at.SIZE]
+    n_entries, longest = int(sizes.sum()), int(sizes.max())
+    depths = np.minimum(rules.max_depth - roots[:, at.DEPTH], 31)
+    n_leaves = sizes if rules.categories.is_multiway else np.minimum(sizes, 1 << depths)  # type: ignore[attr-defined]
+    room = Room(
+        nodes=2 * int(n_leaves.sum()),
+        listed=2 * n_entries if shard.n_levels.any() else 0,
+        list_length=longest * (_SPLIT_ROW_ROOM if len(entries.fractions) else 1),
+    )
+    data = Data(shard.source, shard.outcomes, entries, binning)
+    first_entries = device.upload(roots[:, at.START])
+    roots = roots.copy()
+    roots[:, at.START], roots[:, at.CHILDREN_START], roots[:, at.NEXT_NODE] = 0, 0, NO_NODE
+    while True:
+        counters = np.zeros(N_COUNTERS, np.int64)
+        counters[0] = len(roots)
+        forest = Forest(
+            device.scratch("forest", (room.nodes, roots.shape[1])),
+            device.scratch("forest listed", (room.listed,)),
+            device.upload(counters),
+            first_entries,
+        )
+        forest.nodes[: len(roots)] = device.upload(roots)
+        crew, shop = _workshop(shard, rules, data, len(roots), longest, room.list_length)
+        device.launch(grow_subtree, crew, rules, data, forest, shop)
+        n_nodes, n_listed, is_bench_full = to_host(forest.counters).tolist()
+        if n_nodes <= room.nodes and n_listed <= room.listed and not is_bench_full:
+            return to_host(forest.nodes[:n_nodes]), to_host(forest.listed[:n_listed])
+        room = Room(
+            4 * n_nodes if n_nodes > room.nodes else room.nodes,
+            4 * n_listed if n_listed > room.listed else room.listed,
+            room.list_length * (4 if is_bench_full else 1),
+        )
+
+
+def _workshop(
+    shard: Shard, rules: Rules, data: Data, n_roots: int, n_cells: int, list_length: int
+) -> tuple[Crew, Workshop]:
+    device, width, n_features = shard.device, rules.form.width, len(shard.n_levels)
+    n_levels = min(int(shard.n_levels.max()), n_cells)
+    n_branches, is_exact = most_branches(rules, n_levels) + _CACHE_LINE, not len(data.binning.edges)
+    shapes = {
+        "rows": ((n_cells,), np.int32),
+        "keys": ((n_features, n_cells), np.int64),
+        "groups": ((0 if is_exact else n_features, n_cells), np.int64),
+        "lists": ((2, n_features + 1, list_length), np.int32),
+        "fractions": ((2, list_length), np.float64),
+        "cell_fractions": ((n_cells,), np.float64),
+        "samples": ((n_cells, 3), np.int64),
+        "branches": ((n_cells,), np.int32),
+        "classes": ((width + _CACHE_LINE,), np.int64),
+        "totals": ((width + _CACHE_LINE,), np.int64),
+        "candidates": ((n_features, at.CANDIDATE_WIDTH), np.int64),
+        "tally": ((n_branches, width), np.int64),
+    }
+    bench_bytes = sum(
+        math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes.values()
+    )
+    lane_bytes = 8 * (width + 3) * (PAD_ROWS + n_levels) + 4 * spare_size(n_cells)
+    work = 32 * n_features * len(data.entries.rows)
+    n_lanes = device.crew(n_roots, work, WARP).n_lanes
+    crew = device.crew(n_roots, work, WARP, lane_bytes + bench_bytes // n_lanes)
+    benches = Bench(
+        *(
+            device.scratch(f"bench {name}", (crew.n_teams, *shape), dtype)
+            for name, (shape, dtype) in shapes.items()
+        )
+    )
+    return crew, Workshop(
+        benches._replace(groups=benches.keys) if is_exact else benches,
+        device.pads(crew, rules),
+        level_scratch(device, rules, crew.n_workers, n_levels, n_cells),
+        device.scratch("cursors", (crew.n_workers, n_branches)),
+    )

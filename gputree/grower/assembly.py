@@ -1,0 +1,107 @@
+"""Turns the grown nodes into a Tree, whose order does not depend on how they were grown."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputree.backends import Shard
+from gputree.grower.store import Nodes, NodeStore, floats, ranges
+from gputree.grower.thresholds import midpoints
+from gputree.settings import Algorithm, Settings
+from gputree.tree import Tree, starts_of
+from gputree_kernels import fields as at
+from gputree_kernels.rules.routing import BRANCH_BITS
+from gputree_kernels.statistics import FIRST_CLASS, SUM, WEIGHT
+
+
+def assemble(
+    store: NodeStore, shard: Shard, settings: Settings
+) -> tuple[Tree, NDArray[np.float64]]:
+    """The tree, and each node's gain."""
+    nodes, listed = store.nodes, store.listed
+    order, is_empty, n_children = _breadth_first(nodes, listed, shard.n_levels)
+    # One pass over the wide rows, after which each field is contiguous.
+    fields = np.ascontiguousarray(nodes[:, _USED].T).take(order, axis=1)
+    field = dict(zip(_USED, fields, strict=True))
+    for cleared in (at.KIND, at.N_LISTED, at.SIZE, at.MISSING_BRANCH, at.IMPURITY):
+        field[cleared][is_empty] = 0
+    kind, n_listed = field[at.KIND], field[at.N_LISTED]
+    threshold, integer_threshold = np.zeros(len(order)), np.zeros(len(order), np.int64)
+    cuts = np.flatnonzero(kind == at.THRESHOLD)
+    threshold[cuts], integer_threshold[cuts] = midpoints(
+        shard.schema, field[at.FEATURE][cuts], field[at.BELOW][cuts], field[at.ABOVE][cuts]
+    )
+    # A multiway split was grown with a branch only for the categories that occur.
+    wide, missing_branch = np.flatnonzero(kind == at.MULTIWAY), field[at.MISSING_BRANCH]
+    has_own = missing_branch[wide] == n_listed[wide]
+    heaviest = listed[field[at.FIRST_LISTED][wide] + missing_branch[wide] - has_own] >> BRANCH_BITS
+    missing_branch[wide], n_listed[wide] = np.where(has_own, n_children[wide] - 1, heaviest), 0
+    listed = listed[ranges(field[at.FIRST_LISTED], n_listed)]
+    weight = nodes[:, at.TOTALS + WEIGHT] / floats(nodes, at.WEIGHT_SCALE)
+    classes, class_order = shard.target.classes, shard.target.class_order
+    n_classes = 0 if classes is None else len(classes)
+    tree = Tree(
+        kind=kind.astype(np.uint8),
+        n_children=n_children.astype(np.int32),
+        feature=np.where(n_children, field[at.FEATURE], -1).astype(np.int32),
+        threshold=threshold,
+        integer_threshold=integer_threshold,
+        missing_branch=missing_branch.astype(np.int32),
+        n_listed=n_listed.astype(np.int32),
+        n_rows=field[at.SIZE].copy(),
+        weight=np.where(is_empty, 0.0, weight[order]),
+        impurity=field[at.IMPURITY].view(np.float64).copy(),
+        value=_values(nodes, n_classes, settings.monotonic is not None).take(order, axis=0),
+        listed_category=(listed >> BRANCH_BITS).astype(np.int32),
+        listed_branch=listed.astype(np.int32),
+        class_order=np.arange(n_classes, dtype=np.int32) if class_order is None else class_order,
+        blends_missing=settings.algorithm is Algorithm.C45,
+    )
+    return tree, field[at.GAIN].view(np.float64)
+
+
+_USED = [
+    *(at.KIND, at.FEATURE, at.BELOW, at.ABOVE, at.GAIN, at.MISSING_BRANCH),
+    *(at.N_LISTED, at.FIRST_LISTED, at.SIZE, at.IMPURITY),
+]
+
+
+def _breadth_first(
+    nodes: Nodes, listed: NDArray[np.int64], n_levels: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.int64]]:
+    """The tree's nodes as numbers in the store, which are empty, and how many children each has.
+
+    An empty branch of a multiway split takes its parent's number.
+    """
+    first_child, n_grown = nodes[:, at.FIRST_CHILD].copy(), nodes[:, at.N_CHILDREN].copy()
+    wide = np.flatnonzero(nodes[:, at.KIND] == at.MULTIWAY)
+    n_listed = nodes[wide, at.N_LISTED]
+    shift = np.zeros(len(nodes), np.int64)
+    n_children = n_grown.copy()
+    n_children[wide] += n_levels[nodes[wide, at.FEATURE]] - n_listed
+    # How far each child of a multiway split moves, past the empty branches before it.
+    pairs = listed[ranges(nodes[wide, at.FIRST_LISTED], n_listed)]
+    shift[first_child[wide] + n_grown[wide] - 1] = n_children[wide] - n_grown[wide]
+    shift[ranges(first_child[wide], n_listed)] = (pairs >> BRANCH_BITS) - pairs.astype(np.int32)
+    level = np.zeros(1, np.int64)
+    levels, empties = [level], [np.zeros(1, np.bool_)]
+    while len(grown := ranges(first_child[level], n_grown[level])):
+        counts = n_children[level]
+        places = ranges(starts_of(counts), n_grown[level]) + shift[grown]
+        levels.append(np.repeat(level, counts))
+        empties.append(np.ones(len(levels[-1]), np.bool_))
+        levels[-1][places], empties[-1][places], level = grown, False, grown
+    order, is_empty = np.concatenate(levels), np.concatenate(empties)
+    return order, is_empty, np.where(is_empty, 0, n_children[order])
+
+
+def _values(nodes: Nodes, n_classes: int, is_monotonic: bool) -> NDArray[np.float64]:
+    totals = nodes[:, at.TOTALS :]
+    if n_classes:
+        values = totals[:, FIRST_CLASS : FIRST_CLASS + n_classes] / totals[:, WEIGHT, None]
+    else:
+        means = floats(nodes, at.ORIGIN) + totals[:, SUM] / totals[:, WEIGHT]
+        values = (means / floats(nodes, at.VALUE_SCALE))[:, None]
+    if is_monotonic:
+        values[:, 0] = values[:, 0].clip(floats(nodes, at.LOWER), floats(nodes, at.UPPER))
+        values[:, 1:] = 1 - values[:, :1]
+    return values

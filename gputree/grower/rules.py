@@ -1,0 +1,61 @@
+"""Turns settings into the rules that kernels read."""
+
+import numpy as np
+
+from gputree.backends import Shard
+from gputree.settings import Algorithm, Settings
+from gputree_kernels import fields as at
+from gputree_kernels.arithmetic import log_table
+from gputree_kernels.criteria import CRITERIA
+from gputree_kernels.rules.categories import Categories, NoCategories
+from gputree_kernels.rules.judging import C45_SLACK, Rules
+from gputree_kernels.statistics import FIRST_CLASS, Form, ManyClasses, Moments, TwoClasses
+
+NO_DEPTH_LIMIT = 2**31
+_C45_MANY_LEVELS = 0.3  # of the rows: a feature with more is left out of the average gain
+
+
+def rules_for(shard: Shard, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
+    """The rules, but for the limits that depend on the total weight."""
+    target, is_c45 = shard.target, settings.algorithm is Algorithm.C45
+    is_regression, is_multiway = target.classes is None, settings.algorithm is not Algorithm.CART
+    features = np.zeros((len(shard.n_levels), at.FEATURE_WIDTH), np.int64)
+    features[:, at.N_LEVELS] = shard.n_levels
+    if settings.monotonic is not None:
+        # The kernels follow the first class's share, which falls as the second's rises.
+        features[:, at.TREND] = np.multiply(settings.monotonic, 1 if is_regression else -1)
+    is_averaged = shard.n_levels < _C45_MANY_LEVELS * n_rows - C45_SLACK
+    features[:, at.IS_AVERAGED] = is_averaged if is_averaged.any() else 1
+    max_depth = NO_DEPTH_LIMIT if settings.max_depth is None else settings.max_depth
+    n_classes = 0 if target.classes is None else len(target.classes)
+    return Rules(
+        criterion=CRITERIA[settings.criterion],
+        form=_form(n_classes),
+        categories=Categories(int(is_multiway)) if shard.n_levels.any() else NoCategories(),
+        features=features,
+        logs=log_table(),
+        is_scaled=int(is_regression or target.weights is not None or splits_rows),
+        is_regression=int(is_regression),
+        is_c45=int(is_c45),
+        max_depth=int(min(max_depth, (settings.max_leaf_nodes or NO_DEPTH_LIMIT) - 1)),
+        max_features=int(settings.max_features or len(features)),
+        min_split_rows=int(min(settings.min_samples_split, n_rows + 1)),
+        min_leaf_rows=1 if is_c45 else int(min(settings.min_samples_leaf, n_rows)),
+        n_declared_classes=max(int(target.n_declared_classes), n_classes),
+        min_leaf_weight=float(settings.min_samples_leaf) if is_c45 else 0.0,
+        min_gain=0.0,
+    )
+
+
+def with_weight_limits(rules: Rules, settings: Settings, total_weight: float) -> Rules:
+    least_weight = settings.min_weight_fraction_leaf * total_weight
+    return rules._replace(
+        min_leaf_weight=float(max(rules.min_leaf_weight, least_weight)),
+        min_gain=float(settings.min_impurity_decrease * total_weight),
+    )
+
+
+def _form(n_classes: int) -> Form:
+    if n_classes > 2:
+        return ManyClasses(FIRST_CLASS + n_classes)
+    return TwoClasses() if n_classes else Moments()

@@ -1,0 +1,72 @@
+"""Places each threshold from the two training values that it separates."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputree.backends import Shard
+from gputree.table.columns import Array
+from gputree.table.placement import to_host
+from gputree.table.schema import FeatureKind, Schema
+from gputree.tree import NodeKind, Tree
+from gputree_kernels.arithmetic import SMALLEST
+from gputree_kernels.cells import floats_of_keys, keys_of_floats
+from gputree_kernels.steps.predicting import find_values_below
+
+Keys = NDArray[np.int64]
+Thresholds = tuple[NDArray[np.float64], NDArray[np.int64]]
+_TENS = np.array([float(f"1e{power}") for power in range(-12, 23)])
+_ROUND_DIGITS = 10
+
+
+def midpoints(schema: Schema, features: Keys, below: Keys, above: Keys) -> Thresholds:
+    """The float and integer thresholds between keys."""
+    is_float, offsets = _domains(schema, features)
+    thresholds, whole = np.empty(len(below)), np.zeros(len(below), np.int64)
+    low, high = floats_of_keys(below[is_float]), floats_of_keys(above[is_float])
+    with np.errstate(invalid="ignore", over="ignore"):
+        middle = _rounded(low / 2 + high / 2)
+    thresholds[is_float] = np.where((low <= middle) & (middle < high), middle, low)
+    low, high = below[~is_float], above[~is_float]
+    whole[~is_float] = (low >> 1) + (high >> 1) + (low & high & 1)
+    thresholds[~is_float] = whole[~is_float] + offsets[~is_float] + ((low ^ high) & 1) / 2
+    return thresholds, whole
+
+
+def lower_to_training_values(tree: Tree, shard: Shard, rows: Array) -> Tree:
+    """C4.5's thresholds: the largest value in the whole table that is at most the midpoint."""
+    device, nodes = shard.device, np.flatnonzero(tree.kind == NodeKind.THRESHOLD)
+    if len(nodes) == 0:
+        return tree
+    features = tree.feature[nodes].astype(np.int64)
+    is_float, offsets = _domains(shard.schema, features)
+    cuts = np.where(is_float, keys_of_floats(tree.threshold[nodes]), tree.integer_threshold[nodes])
+    order = np.lexsort((cuts, features))
+    first_cut = np.searchsorted(features[order], np.arange(shard.table.n_features + 1))
+    arrays = [device.upload(a) for a in (first_cut, cuts[order], np.full(len(cuts), SMALLEST))]
+    device.for_rows(find_values_below, len(rows), 8 * len(first_cut), shard.source, rows, *arrays)
+    found = to_host(arrays[-1])
+    # A cut that found nothing has the value of the one before it. A feature's first always finds.
+    is_found = found > SMALLEST
+    is_found[first_cut[first_cut < len(cuts)]] = True
+    cuts[order] = found[np.maximum.accumulate(np.where(is_found, np.arange(len(cuts)), 0))]
+    threshold, integer_threshold = tree.threshold.copy(), tree.integer_threshold.copy()
+    threshold[nodes] = np.where(is_float, floats_of_keys(cuts), cuts + offsets)
+    integer_threshold[nodes] = np.where(is_float, 0, cuts)
+    return replace(tree, threshold=threshold, integer_threshold=integer_threshold)
+
+
+def _domains(schema: Schema, features: Keys) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    is_float = np.array([feature.kind is FeatureKind.FLOAT for feature in schema.features])
+    offsets = np.array([feature.offset for feature in schema.features], np.float64)
+    return is_float[features], offsets[features]
+
+
+def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Undo the last bits' error where a value is a short decimal: 0.15, not 0.15000000000000002."""
+    one = int(np.searchsorted(_TENS, 1.0))
+    decimals = _ROUND_DIGITS + one - np.searchsorted(_TENS, np.abs(values))
+    scale = _TENS[one + decimals.clip(0, len(_TENS) - one - 1)]
+    short = np.rint(values * scale) / scale
+    return np.where(np.abs(short - values) <= 2 * np.abs(np.spacing(values)), short, values)

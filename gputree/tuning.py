@@ -1,0 +1,41 @@
+"""Sizes that trade time against memory. None of them changes the tree."""
+
+from dataclasses import dataclass
+
+MEBIBYTE = 2**20
+
+
+@dataclass
+class Tuning:
+    uncoded_rows: int  # a table this small is sorted whole, without bins
+    small_rows: int  # a node this small is sorted, if a feature's histogram is 256 x 2 counts
+    most_small_rows: int  # the same, however large the histograms are
+    pool_cells: int  # small nodes wait until they hold this many cells
+    batch_bytes: int  # for the histograms of the nodes that are searched together
+    round_cells: int  # refined together
+    tile_rows: int  # handled by one team at a time
+    scratch_bytes: int  # for all teams of one launch
+
+
+CPU = Tuning(
+    uncoded_rows=4096,
+    small_rows=512,
+    most_small_rows=32768,
+    pool_cells=2**24,
+    batch_bytes=48 * MEBIBYTE,
+    round_cells=2**22,
+    tile_rows=4096,
+    scratch_bytes=1024 * MEBIBYTE,
+)
+CUDA = Tuning(
+    uncoded_rows=256,
+    small_rows=128,
+    most_small_rows=1024,
+    pool_cells=2**27,
+    batch_bytes=256 * MEBIBYTE,
+    round_cells=2**22,
+    tile_rows=4096,
+    scratch_bytes=256 * MEBIBYTE,
+)
+# device="auto" takes a GPU for a host table of at least this many cells.
+GPU_CELLS = 5_000_000

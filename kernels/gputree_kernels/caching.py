@@ -1,0 +1,39 @@
+"""Makes a compiler's disk cache safe for kernels that span several files and processes."""
+
+import functools
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from numba.core.caching import IndexDataCacheFile
+
+
+@functools.cache
+def _hash_of_sources() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+class _FilePerSignature:
+    """Numba numbers a function's files, so two processes can swap each other's machine code."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self._folder, self._name = folder, name
+
+    def save(self, key: Any, data: Any) -> None:
+        self._file(key).save(key, data)
+
+    def load(self, key: Any) -> Any:
+        return self._file(key).load(key)
+
+    def _file(self, key: Any) -> Any:
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        return IndexDataCacheFile(self._folder, f"{self._name}-{digest}", _hash_of_sources())
+
+
+def cache_on_disk(dispatcher: Any, name: str) -> Any:
+    """Keep a dispatcher's code until any kernel source changes; Numba watches only one file."""
+    dispatcher.enable_caching()
+    cache = dispatcher._cache
+    cache._cache_file = _FilePerSignature(cache.cache_path, name)
+    return dispatcher

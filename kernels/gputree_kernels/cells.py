@@ -1,0 +1,107 @@
+"""Reads the user's values where they are, as keys.
+
+A key is an int64 that sorts as the value does. An integer is its own key; a float's comes from its
+float64 bits. So one compiled kernel serves every dtype and layout, and no digit is lost.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arithmetic import LARGEST
+from .compiling import Array, compiled, record
+from .primitives import bits_of, float_from, load_float, load_integer, prefetch
+
+MISSING_KEY = LARGEST
+DENSE = -1  # as `n_stored`
+FLOAT, SIGNED, UNSIGNED = range(3)
+
+
+@record
+class Layout(NamedTuple):
+    """Where one column's values are."""
+
+    address: int
+    stride: int
+    n_bytes: int
+    number_type: int
+    is_nullable: int  # if not, MISSING_KEY is just the largest int64
+    missing_marker: int
+    n_stored: int  # by a sparse column
+    rows_address: int  # of a sparse column's int32 row numbers
+
+
+class Source(NamedTuple):
+    memory: Any  # what addresses refer to: typed views of one buffer on a GPU
+    layouts: Array  # a Layout in each row
+
+
+@compiled
+def layout_of(source: Source, feature: int) -> Layout:
+    row = source.layouts[feature]
+    return Layout(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
+
+
+@compiled
+def key_of_float(value: float) -> int:
+    """Zeros of either sign share a key."""
+    bits = bits_of(value)
+    return -(bits & LARGEST) if bits < 0 else bits
+
+
+@compiled
+def float_of_key(key: int) -> float:
+    size = float_from(abs(key))
+    return -size if key < 0 else size
+
+
+@compiled
+def read_key(source: Source, layout: Layout, row: int) -> int:
+    if layout.n_stored != DENSE:
+        row = _stored_position(source, layout, row)
+        if row < 0:
+            return 0
+    address = layout.address + row * layout.stride
+    if layout.number_type == FLOAT:
+        value = load_float(source.memory, address, layout.n_bytes)
+        return key_of_float(value) if value == value else MISSING_KEY
+    key = load_integer(source.memory, address, layout.n_bytes)
+    if layout.number_type == UNSIGNED:
+        key &= (1 << 8 * layout.n_bytes) - 1
+    return MISSING_KEY if layout.is_nullable and key == layout.missing_marker else key
+
+
+@compiled
+def is_missing(layout: Layout, key: int) -> bool:
+    return (key == MISSING_KEY) & (layout.is_nullable != 0)
+
+
+@compiled
+def prefetch_cell(layout: Layout, row: int) -> None:
+    prefetch(layout.address + row * layout.stride)
+
+
+@compiled
+def _stored_position(source: Source, layout: Layout, row: int) -> int:
+    low, high = np.int64(0), layout.n_stored
+    while low < high:
+        middle = (low + high) >> 1
+        stored_row = load_integer(source.memory, layout.rows_address + 4 * middle, 4)
+        if stored_row == row:
+            return middle
+        if stored_row < row:
+            low = middle + 1
+        else:
+            high = middle
+    return -1
+
+
+def keys_of_floats(values: Array) -> Array:
+    """`key_of_float` for a NumPy array."""
+    sizes = np.abs(values).view(np.int64)
+    return np.where(values < 0, -sizes, sizes)
+
+
+def floats_of_keys(keys: Array) -> Array:
+    """`float_of_key` for a NumPy array."""
+    return np.copysign(np.abs(keys).view(np.float64), keys)

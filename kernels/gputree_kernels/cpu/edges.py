@@ -1,0 +1,95 @@
+"""Places bin edges from a sorted sample, on the host."""
+
+import numpy as np
+
+from ..arithmetic import LARGEST, SMALLEST
+from ..cells import FLOAT, MISSING_KEY, Layout, Source, key_of_float, layout_of
+from ..compiling import Array, compiled
+from ..primitives import Team
+from ..steps.coding import (
+    N_SLOTS,
+    SLOTS_PER_SIDE,
+    Binning,
+    coder_of,
+    distance_rank,
+    first_at_least,
+    number_of,
+    slot_of,
+)
+
+_HUGE = 1e300
+
+
+@compiled
+def place_edges(
+    feature: int,
+    team: Team,
+    source: Source,
+    samples: Array,
+    limits: Array,
+    isolates: int,
+    edges: Array,
+    n_edges: Array,
+) -> None:
+    """Write at most `limits[feature]` edges, besides the two that end every feature.
+
+    If there is room, each value gets a bin. With `isolates`, so does any frequent value, and that
+    bin has room for no other key, which spares it refinement without a look at the other rows.
+    """
+    layout, own = layout_of(source, feature), edges[feature]
+    sample = samples[feature][: first_at_least(samples[feature], MISSING_KEY, 0, samples.shape[1])]
+    lowest = key_of_float(-np.inf) if layout.number_type == FLOAT else SMALLEST
+    count, spacing = _fill(sample, 1, isolates, lowest, own), 1
+    while count > limits[feature]:
+        spacing = max(spacing + 1 + spacing // 32, len(sample) // (16 * limits[feature]))
+        count = _fill(sample, spacing, isolates, lowest, own)
+    last = LARGEST - layout.is_nullable
+    count -= np.int64(count > 0 and own[count - 1] >= last)
+    own[count], own[count + 1], n_edges[feature] = last, MISSING_KEY, count + 2
+
+
+@compiled
+def _fill(sample: Array, spacing: int, isolates: int, lowest: int, edges: Array) -> int:
+    """End a bin after every `spacing` values. Returns the number of edges, even if too many."""
+    count, place, previous = 0, spacing - 1, lowest - np.int64(lowest > SMALLEST)
+    while place < len(sample) and count + 4 <= len(edges):
+        key, stop = sample[place], place + 1
+        if stop < len(sample) and sample[stop] == key:
+            stop = first_at_least(sample, key + 1, stop, len(sample))
+        is_frequent = stop > place + 1 and stop > spacing and sample[stop - spacing] == key
+        if isolates and is_frequent and key > previous + 1:
+            edges[count] = key - 1
+            count += 1
+        if isolates or stop < len(sample):
+            edges[count] = previous = key
+            count += 1
+        place = stop + spacing - 1
+    return count
+
+
+@compiled
+def index_edges(feature: int, team: Team, source: Source, binning: Binning) -> None:
+    """Fill in the rest of a feature's binning from its edges."""
+    layout, edges = layout_of(source, feature), coder_of(binning, feature).edges
+    n_inner = len(edges) - 2
+    is_single = binning.is_single[binning.first_bin[feature] :]
+    for code in range(1, n_inner):
+        is_single[code] = edges[code] - 1 == edges[code - 1]
+    if n_inner:
+        centre = _finite(layout, edges[n_inner // 2])
+        reach = max(
+            _finite(layout, edges[n_inner - 1]) - centre, centre - _finite(layout, edges[0])
+        )
+        binning.centres[feature] = centre
+        binning.nearest[feature] = distance_rank(reach) - SLOTS_PER_SIDE + 2
+    coder, slot = coder_of(binning, feature), 0
+    for code in range(n_inner + 1):
+        last = slot_of(coder, number_of(layout, edges[code])) if code < n_inner else N_SLOTS
+        while slot <= last:
+            coder.slots[slot] = code
+            slot += 1
+
+
+@compiled
+def _finite(layout: Layout, key: int) -> float:
+    return min(max(number_of(layout, key), -_HUGE), _HUGE)

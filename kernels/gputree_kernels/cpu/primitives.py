@@ -1,0 +1,110 @@
+"""The primitives that Numba has no words for, as LLVM instructions."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .. import primitives
+from ..compiling import Array, variant
+from . import sorting  # noqa: F401
+
+
+def _atomic(operation: str) -> Any:
+    def apply(_: Any, address: Any, value: Any, like: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            pointer = builder.inttoptr(arguments[0], arguments[1].type.as_pointer())
+            return builder.atomic_rmw(operation, pointer, arguments[1], "monotonic")
+
+        return like.dtype(types.int64, like.dtype, like), emit
+
+    return intrinsic(apply)
+
+
+def _bit_cast(source: Any, result: Any) -> Any:
+    def apply(_: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+            return builder.bitcast(arguments[0], context.get_value_type(result))
+
+        return result(source), emit
+
+    return intrinsic(apply)
+
+
+@intrinsic
+def _load(_: Any, address: Any, number_class: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        loaded = context.get_value_type(signature.return_type)
+        return builder.load(builder.inttoptr(arguments[0], loaded.as_pointer()), align=1)
+
+    return number_class.instance_type(types.int64, number_class), emit
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        word = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        read, keep, data = word(0), word(3), word(1)
+        builder.call(
+            function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), read, keep, data]
+        )
+
+    return types.void(types.int64), emit
+
+
+_add, _max, _min = _atomic("add"), _atomic("max"), _atomic("min")
+_to_bits, _to_float = _bit_cast(types.float64, types.int64), _bit_cast(types.int64, types.float64)
+
+
+@variant(primitives.address_of, on="cpu")
+def _address_of(array: Array, index: int) -> int:
+    return np.int64(array.ctypes.data) + index * array.strides[0]
+
+
+@variant(primitives.add_atomically, on="cpu")
+def _add_atomically(array: Array, index: int, value: int) -> int:
+    return _add(primitives.address_of(array, index), value, array)
+
+
+@variant(primitives.raise_atomically, on="cpu")
+def _raise_atomically(array: Array, index: int, value: int) -> None:
+    _max(primitives.address_of(array, index), value, array)
+
+
+@variant(primitives.lower_atomically, on="cpu")
+def _lower_atomically(array: Array, index: int, value: int) -> None:
+    _min(primitives.address_of(array, index), value, array)
+
+
+@variant(primitives.bits_of, on="cpu")
+def _bits_of(value: float) -> int:
+    return _to_bits(value)
+
+
+@variant(primitives.float_from, on="cpu")
+def _float_from(bits: int) -> float:
+    return _to_float(bits)
+
+
+@variant(primitives.load_float, on="cpu")
+def _load_float(memory: Any, address: int, n_bytes: int) -> float:
+    return np.float64(_load(address, np.float32)) if n_bytes == 4 else _load(address, np.float64)
+
+
+@variant(primitives.load_integer, on="cpu")
+def _load_integer(memory: Any, address: int, n_bytes: int) -> int:
+    if n_bytes == 8:
+        return _load(address, np.int64)
+    if n_bytes == 4:
+        return np.int64(_load(address, np.int32))
+    return np.int64(_load(address, np.int16) if n_bytes == 2 else _load(address, np.int8))
+
+
+@variant(primitives.prefetch, on="cpu")
+def _prefetch_address(address: int) -> None:
+    _prefetch(address)

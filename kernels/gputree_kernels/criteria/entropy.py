@@ -1,0 +1,102 @@
+"""Information gain in bits, and its ratio to the split's own information."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arithmetic import log2_of_count, x_log2_x
+from ..compiling import Array, compiled, variant
+from ..primitives import multiply
+from ..statistics import FIRST_CLASS, WEIGHT, Stats
+from .interface import Parent, bound, ceiling, gain, impurity
+
+# Gains are differences of far larger terms, so their rounding grows with the weight.
+_ROUNDING = 2.0**-42
+
+
+class Entropy(NamedTuple):
+    takes_zero_gain: int = 1
+
+
+class GainRatio(NamedTuple):
+    takes_zero_gain: int = 1
+
+
+@variant(impurity, Entropy)
+@variant(impurity, GainRatio)
+def _impurity(_: Any, stats: Stats, logs: Array) -> float:
+    terms = 0.0
+    for k in range(FIRST_CLASS, len(stats)):
+        terms += x_log2_x(logs, stats[k])
+    return x_log2_x(logs, stats[WEIGHT]) - terms
+
+
+@variant(gain, Entropy)
+@compiled
+def _gain(_: Any, parent: Parent, left: Stats) -> float:
+    terms = 0.0
+    for k in range(FIRST_CLASS, len(left)):
+        terms += _both_sides(parent, left[k], k)
+    return max(parent.impurity - (_both_sides(parent, left[WEIGHT], WEIGHT) - terms), 0.0)
+
+
+@variant(bound, Entropy)
+@compiled
+def _bound(_: Any, parent: Parent, left: Stats, after: Stats) -> float:
+    """A class's term is convex, so it peaks at a corner: none, all, the class, or the others."""
+    peaks = parent.impurity + _ROUNDING * np.float64(parent.total[WEIGHT])
+    for k in range(FIRST_CLASS, len(left)):
+        own = after[k] - left[k]
+        without = min(
+            _cost(parent, k, left[k], left[WEIGHT]), _cost(parent, k, left[k], after[WEIGHT] - own)
+        )
+        taken = min(
+            _cost(parent, k, after[k], after[WEIGHT]),
+            _cost(parent, k, after[k], left[WEIGHT] + own),
+        )
+        peaks += max(
+            _both_sides(parent, left[k], k) - without, _both_sides(parent, after[k], k) - taken
+        )
+    return peaks
+
+
+@variant(gain, GainRatio)
+def _ratio(criterion: GainRatio, parent: Parent, left: Stats) -> float:
+    return _per_split_bit(parent, _gain(criterion, parent, left), left[WEIGHT])
+
+
+@variant(bound, GainRatio)
+def _ratio_bound(criterion: GainRatio, parent: Parent, left: Stats, after: Stats) -> float:
+    """Split information is concave, so it is least at one end."""
+    if left[WEIGHT] == 0 or after[WEIGHT] == parent.total[WEIGHT]:
+        return math.inf
+    most = _bound(criterion, parent, left, after)
+    return max(
+        _per_split_bit(parent, most, left[WEIGHT]), _per_split_bit(parent, most, after[WEIGHT])
+    )
+
+
+@variant(ceiling, GainRatio)
+def _ratio_ceiling(_: GainRatio, parent: Parent) -> float:
+    return np.float64(parent.total[WEIGHT])
+
+
+@compiled
+def _both_sides(parent: Parent, on_left: int, k: int) -> float:
+    return x_log2_x(parent.logs, on_left) + x_log2_x(parent.logs, parent.total[k] - on_left)
+
+
+@compiled
+def _cost(parent: Parent, k: int, class_left: int, all_left: int) -> float:
+    """The part of a class's term that depends on the sides' weights."""
+    class_right, all_right = parent.total[k] - class_left, parent.total[WEIGHT] - all_left
+    on_left = np.float64(class_left) * log2_of_count(parent.logs, all_left)
+    return on_left + np.float64(class_right) * log2_of_count(parent.logs, all_right)
+
+
+@compiled
+def _per_split_bit(parent: Parent, amount: float, on_left: int) -> float:
+    weight = parent.total[WEIGHT]
+    bits = x_log2_x(parent.logs, weight) - _both_sides(parent, on_left, WEIGHT)
+    return multiply(amount, np.float64(weight)) / max(bits, _ROUNDING * np.float64(weight))

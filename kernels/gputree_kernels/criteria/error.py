@@ -1,0 +1,49 @@
+"""Classification error: the weight outside the largest class."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiling import Array, compiled, variant
+from ..statistics import FIRST_CLASS, WEIGHT, Stats
+from .interface import Parent, bound, gain, impurity
+
+
+class Error(NamedTuple):
+    # Often every cut gains nothing, and taking the first would peel off one row at a time.
+    takes_zero_gain: int = 0
+
+
+@variant(impurity, Error)
+def _impurity(_: Error, stats: Stats, logs: Array) -> float:
+    return np.float64(stats[WEIGHT] - largest_class(stats))
+
+
+@variant(gain, Error)
+def _gain(_: Error, parent: Parent, left: Stats) -> float:
+    return _most_gained(parent.total, left, left)
+
+
+@variant(bound, Error)
+def _bound(_: Error, parent: Parent, left: Stats, after: Stats) -> float:
+    return _most_gained(parent.total, left, after)
+
+
+@compiled
+def largest_class(stats: Stats) -> int:
+    largest = np.int64(0)
+    for k in range(FIRST_CLASS, len(stats)):
+        largest = max(largest, stats[k])
+    return largest
+
+
+@compiled
+def _most_gained(total: Stats, left: Stats, after: Stats) -> float:
+    """The sides predict two different classes, and each gets the undecided rows of its own."""
+    majority = largest_class(total)
+    correct, best_left, best_right = majority, np.int64(0), np.int64(0)
+    for k in range(FIRST_CLASS, len(total)):
+        on_left, on_right = after[k], total[k] - left[k]
+        correct = max(correct, on_left + best_right, on_right + best_left)
+        best_left, best_right = max(best_left, on_left), max(best_right, on_right)
+    return np.float64(correct - majority)

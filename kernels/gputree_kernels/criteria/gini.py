@@ -1,0 +1,77 @@
+"""Gini impurity."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..compiling import Array, compiled, variant
+from ..primitives import multiply
+from ..statistics import FIRST_CLASS, WEIGHT, Stats
+from .interface import Parent, bound, gain, impurity
+
+
+class Gini(NamedTuple):
+    takes_zero_gain: int = 1
+
+
+@variant(impurity, Gini)
+def _impurity(_: Gini, stats: Stats, logs: Array) -> float:
+    pairs = 0.0
+    for k in range(FIRST_CLASS, len(stats)):
+        pairs += multiply(np.float64(stats[k]), np.float64(stats[WEIGHT] - stats[k]))
+    return pairs / np.float64(stats[WEIGHT])
+
+
+@variant(gain, Gini)
+def _gain(_: Gini, parent: Parent, left: Stats) -> float:
+    total = parent.total
+    n_terms, repeats = _distinct_terms(total)
+    squares = 0.0
+    for k in range(FIRST_CLASS, FIRST_CLASS + n_terms):
+        skew = _skew(left[k], left[WEIGHT], total[k], total[WEIGHT])
+        squares += multiply(skew, skew)
+    sides = np.float64(left[WEIGHT]) * np.float64(total[WEIGHT] - left[WEIGHT])
+    return squares / (sides * (np.float64(total[WEIGHT]) / repeats))
+
+
+@variant(bound, Gini)
+def _bound(_: Gini, parent: Parent, left: Stats, after: Stats) -> float:
+    """A class's term is convex, so it peaks at a corner: none, all, the class, or the others."""
+    total = parent.total
+    n_terms, repeats = _distinct_terms(total)
+    peaks = 0.0
+    for k in range(FIRST_CLASS, FIRST_CLASS + n_terms):
+        own = after[k] - left[k]
+        peaks += max(
+            _term(left[k], left[WEIGHT], total[k], total[WEIGHT]),
+            _term(after[k], after[WEIGHT], total[k], total[WEIGHT]),
+            _term(after[k], left[WEIGHT] + own, total[k], total[WEIGHT]),
+            _term(left[k], after[WEIGHT] - own, total[k], total[WEIGHT]),
+        )
+    return peaks * (repeats / np.float64(total[WEIGHT]))
+
+
+@compiled
+def _distinct_terms(total: Stats) -> tuple[int, float]:
+    """How many classes' terms to add up, and how often each occurs: two classes' are equal."""
+    return 1, 2.0
+
+
+@variant(_distinct_terms, np.ndarray)
+def _all_terms(total: Stats) -> tuple[int, float]:
+    return len(total) - FIRST_CLASS, 1.0
+
+
+@compiled
+def _skew(class_left: int, all_left: int, in_class: int, in_all: int) -> float:
+    class_right, others_left = in_class - class_left, all_left - class_left
+    others_right = in_all - in_class - others_left
+    return multiply(np.float64(class_left), np.float64(others_right)) - multiply(
+        np.float64(class_right), np.float64(others_left)
+    )
+
+
+@compiled
+def _term(class_left: int, all_left: int, in_class: int, in_all: int) -> float:
+    skew = _skew(class_left, all_left, in_class, in_all)
+    return skew * skew / max(np.float64(all_left) * np.float64(in_all - all_left), 1.0)

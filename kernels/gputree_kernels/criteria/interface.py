@@ -1,0 +1,69 @@
+"""What a criterion supplies, as variants of these functions: the first three, and others at need.
+
+A criterion is a named tuple with the one field `takes_zero_gain`. Amounts are in the node's fixed
+point and grow with its weight. `impurity` and `gain` must give the same bits on every processor,
+so a product that is then added goes through `multiply`.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..compiling import Array, compiled, record
+from ..statistics import WEIGHT, Scale, Stats
+
+Criterion: TypeAlias = Any
+
+
+@record
+class Parent(NamedTuple):
+    """The rows that are being divided."""
+
+    total: Stats
+    impurity: float
+    scale: Scale
+    logs: Array
+
+
+@compiled
+def impurity(criterion: Criterion, stats: Stats, logs: Array) -> float:
+    raise NotImplementedError
+
+
+@compiled
+def gain(criterion: Criterion, parent: Parent, left: Stats) -> float:
+    """What a cut gains, or -1 if it is forbidden. Both sides have rows; mirror images must tie."""
+    raise NotImplementedError
+
+
+@compiled
+def bound(criterion: Criterion, parent: Parent, left: Stats, after: Stats) -> float:
+    """At least the gain of any cut that has `left`, and any of the further rows of `after`.
+
+    A bound that is too high costs only time. One part in a billion is allowed for rounding.
+    """
+    raise NotImplementedError
+
+
+@compiled
+def ceiling(criterion: Criterion, parent: Parent) -> float:
+    """At least any gain. Gains are compared as fractions of it."""
+    return parent.impurity
+
+
+@compiled
+def in_user_units(criterion: Criterion, parent: Parent, amount: float) -> float:
+    """Undo the scale of the target, though not that of the weights."""
+    return amount / parent.scale.value / parent.scale.value
+
+
+@compiled
+def row_loss(criterion: Criterion, value: float, scale: Scale, logs: Array) -> float:
+    """For `mean_impurity`, where the statistics are not enough: a number from 0 to 4."""
+    return 0.0
+
+
+@compiled
+def mean_impurity(criterion: Criterion, parent: Parent, loss: int) -> float:
+    """The impurity that the tree reports. `loss` is the weighted sum of `row_loss`."""
+    return in_user_units(criterion, parent, parent.impurity / np.float64(parent.total[WEIGHT]))

@@ -1,0 +1,91 @@
+"""Names for the columns of the int64 tables that the host and the kernels share.
+
+A field marked "float" holds a float64's bits. One marked "key" holds a key (see `cells`).
+"""
+
+# A cut: the start of a node, of a candidate and of a run.
+SCORE = 0
+CUT = 1  # key: the largest that goes left; for categories, how to find the subset again
+MISSING_BRANCH = 2
+N_CUTS = 3  # how many thresholds C4.5 could choose from
+SPLIT_INFO = 4  # float; only for C4.5
+CUT_WIDTH = 5
+
+NO_SPLIT = -1  # as a SCORE
+EVERY_BRANCH = -1  # as a MISSING_BRANCH, while growing
+NONE_MISSING = -2  # likewise
+
+# A candidate: one feature's best cut of one node.
+DRAW = 5  # the feature's place in the node's random order
+REACH = 6  # float: no cut inside a bin gains more
+FIRST_RUN = 7
+N_RUNS = 8
+CANDIDATE_WIDTH = 9
+
+# A run: a node's cells in one bin that must be refined.
+RUN_NODE = 5
+RUN_FEATURE = 6
+RUN_BIN = 7
+RUN_START = 8
+RUN_SIZE = 9
+RUN_FILLED = 10
+RUN_WIDTH = 11
+
+# A node's split. C4.5's fields are not needed once it has chosen, so a node reuses their places.
+KIND = 3
+FEATURE = 4
+BELOW = 5  # key: the largest value that went left
+ABOVE = 6  # key: the smallest value that went right
+GAIN = 7  # float: the fall in weighted impurity, in the user's units
+N_CHILDREN = 8
+FIRST_CHILD = 9
+N_LISTED = 10
+FIRST_LISTED = 11
+CUT_BIN = 12  # rows from this bin...
+NEXT_BIN = 13  # ...to this one may hold BELOW or ABOVE
+# Where a node's entries are.
+START = 14
+FILLED = 15
+SHARE = 16  # float: its part of each row that goes down every branch
+# What a node inherits.
+DEPTH = 17
+PATH = 18  # a hash of the seed and the branches taken
+WEAKEST_GAIN = 19  # float: the least GAIN above it
+LOWER = 20  # float: the limits of its value under monotonic constraints
+UPPER = 21  # float
+# What a node holds.
+LOWEST = 22  # key: of its targets
+HIGHEST = 23  # key
+HEAVIEST = 24  # float: its largest weight
+WEIGHT_SCALE = 25  # float: these three are its `Scale`
+VALUE_SCALE = 26  # float
+ORIGIN = 27  # float
+LOSS = 28  # the sum of `row_loss`
+IMPURITY = 29  # float
+IS_OPEN = 30
+TOTALS = 31  # its statistics, from here to the end of the row
+
+SIZE = TOTALS  # the statistics start with the number of rows
+# A subtree is finished without bins or tiles, so it reuses their places.
+N_STATISTICS = FILLED  # once the absent classes are left out
+NEXT_NODE = CUT_BIN  # the open node to visit after this one's subtree
+CHILDREN_START = NEXT_BIN  # where this one's children may put their lists
+
+# KIND
+LEAF = 0
+THRESHOLD = 1
+IS_MISSING = 2
+SUBSET = 3
+MULTIWAY = 4
+
+# A tile: the consecutive entries of one node that one team handles.
+TILE_NODE = 0
+TILE_START = 1
+TILE_STOP = 2
+TILE_IS_ALONE = 3  # whether its node has no other tile
+
+# A feature, in `Rules.features`.
+N_LEVELS = 0  # 0 unless it is nominal
+TREND = 1  # the monotonic constraint on `mean_of`
+IS_AVERAGED = 2  # whether it counts towards C4.5's average gain
+FEATURE_WIDTH = 3

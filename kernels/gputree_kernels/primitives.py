@@ -1,0 +1,147 @@
+"""The operations whose bodies differ by processor: see `cpu.primitives` and `cuda.primitives`.
+
+A kernel is a function `kernel(task, team, ...)` that one team runs for each task. On a GPU a team
+is a block and its lanes are the block's threads. On the CPU a team is one thread with one lane,
+which is what the bodies here describe. Every lane must make the same calls that take a `team`.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .compiling import Array, compiled, record
+
+
+@record
+class Team(NamedTuple):
+    number: int  # teams that run at once have different numbers, which index their scratch memory
+    exchange: Any  # where a GPU's warps meet
+    shared: Any  # a GPU's shared memory, if the launch asked for some
+
+
+@compiled
+def lane() -> int:
+    return 0
+
+
+@compiled
+def n_lanes() -> int:
+    return 1
+
+
+@compiled
+def dealt(first: int, stop: int) -> range:
+    """This lane's part of a range whose numbers are dealt out in turn."""
+    return range(first, stop)
+
+
+@compiled
+def synchronize(team: Team) -> None:
+    """Wait for the other lanes, and see what they have written."""
+
+
+@compiled
+def sum_before_lane(team: Team, value: int) -> int:
+    return 0
+
+
+@compiled
+def team_sum(team: Team, value: int) -> int:
+    return value
+
+
+@compiled
+def team_max(team: Team, value: int) -> int:
+    return value
+
+
+@compiled
+def add_in_team(array: Array, index: int, value: int) -> int:
+    """Add to an element that only this team touches, and return what it held."""
+    before = array[np.uint64(index)]
+    array[np.uint64(index)] = before + value
+    return before
+
+
+@compiled
+def add_atomically(array: Array, index: int, value: int) -> int:
+    """Add to an element that any team may touch, and return what it held."""
+    raise NotImplementedError
+
+
+@compiled
+def raise_atomically(array: Array, index: int, value: int) -> None:
+    raise NotImplementedError
+
+
+@compiled
+def lower_atomically(array: Array, index: int, value: int) -> None:
+    raise NotImplementedError
+
+
+@compiled
+def multiply(a: float, b: float) -> float:
+    """A product that is rounded on its own. A GPU would otherwise fuse it with the next sum."""
+    return a * b
+
+
+@compiled
+def bits_of(value: float) -> int:
+    raise NotImplementedError
+
+
+@compiled
+def float_from(bits: int) -> float:
+    raise NotImplementedError
+
+
+@compiled
+def load_float(memory: Any, address: int, n_bytes: int) -> float:
+    raise NotImplementedError
+
+
+@compiled
+def load_integer(memory: Any, address: int, n_bytes: int) -> int:
+    """A signed integer."""
+    raise NotImplementedError
+
+
+@compiled
+def prefetch(address: int) -> None:
+    """Hint that an address, which need not be valid, will be read soon."""
+
+
+@compiled
+def address_of(array: Array, index: int) -> int:
+    """For `prefetch`: where an element, or a row, starts."""
+    return 0
+
+
+@compiled
+def sort_by_key(keys: Array, order: Array, are_floats: bool, spare: Array) -> None:
+    """Sort ascending indices into `keys` by their keys, stably and within one lane."""
+    raise NotImplementedError
+
+
+def spare_size(n_keys: int) -> int:
+    """How many int32 of spare memory `sort_by_key` may use."""
+    return 5 * n_keys + 64
+
+
+@compiled
+def worker(team: Team) -> int:
+    """The index of this lane's own scratch memory."""
+    return team.number * n_lanes() + lane()
+
+
+@compiled
+def stretch(first: int, stop: int) -> tuple[int, int]:
+    """This lane's part of a range that is cut into consecutive stretches."""
+    length = (stop - first + n_lanes() - 1) // n_lanes()
+    return min(first + lane() * length, stop), min(first + (lane() + 1) * length, stop)
+
+
+@compiled
+def unsigned(index: int) -> Any:
+    """An index that is known not to count from the end, which saves a test in hot loops."""
+    return np.uint64(index)

@@ -1,0 +1,258 @@
+"""Splits on nominal features: a branch for each level, or the best subset of the levels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import fields as at
+from ..cells import MISSING_KEY, key_of_float
+from ..compiling import Array, compiled, compiled_once, record, variant
+from ..criteria.interface import gain, impurity
+from ..primitives import bits_of, sort_by_key
+from ..sequences import Items, ends_value, key_at, with_items
+from ..statistics import (
+    FIRST_CLASS,
+    LEFT,
+    ROWS,
+    SUM,
+    WEIGHT,
+    Stats,
+    as_stats,
+    blank,
+    combined,
+    store,
+)
+from .choice import information_of_part
+from .judging import Judge, Rules, is_allowed, is_large_enough, least_score, score_of
+from .routing import listing
+
+FULL_SEARCH_LEVELS = 12
+ORDERING_CLASSES = 8
+# A subset's CUT is a bit for each level if this is 0, and otherwise says how many levels to take
+# in the order of the statistic that stands here.
+_ORDER_SHIFT = 32
+
+
+class NoCategories(NamedTuple):
+    """Spares tables of numbers the time to compile this file."""
+
+    is_multiway: int = 0
+
+
+class Categories(NamedTuple):
+    is_multiway: int
+
+
+@record
+class Levels(NamedTuple):
+    """Scratch memory for the levels that occur in a node; missing is the last, if it occurs."""
+
+    stats: Array
+    codes: Array
+    keys: Array
+    order: Array
+    spare: Array
+
+
+@compiled
+def levels_of(everyones: Levels, owner: int) -> Levels:
+    stats, codes, keys, order, spare = everyones
+    return Levels(stats[owner], codes[owner], keys[owner], order[owner], spare[owner])
+
+
+@compiled
+def is_nominal(rules: Rules, feature: int) -> bool:
+    return rules.features[feature, at.N_LEVELS] > 0
+
+
+@compiled_once
+def rate_categories(
+    categories: Any,
+    rules: Rules,
+    judge: Judge,
+    items: Items,
+    stretch: tuple[int, int],
+    levels: Levels,
+    pad: Array,
+    candidate: Array,
+) -> None:
+    """Write a nominal feature's best split to its candidate."""
+    n_levels = _collect(items, stretch, judge.parent.total, levels, pad)
+    candidate[at.SCORE], candidate[at.N_CUTS] = at.NO_SPLIT, 0
+    candidate[at.MISSING_BRANCH] = at.NONE_MISSING
+    if categories.is_multiway:
+        _rate_multiway(rules, judge, levels, n_levels, candidate)
+    elif _n_classes_present(rules, judge) > 2 and _n_known(levels, n_levels) <= FULL_SEARCH_LEVELS:
+        _try_all_subsets(rules, judge, levels, n_levels, pad, candidate)
+    else:
+        _try_orders(rules, judge, levels, n_levels, pad, candidate)
+    if candidate[at.SCORE] < least_score(rules):
+        candidate[at.SCORE] = at.NO_SPLIT
+
+
+@compiled_once
+def assign_categories(
+    categories: Any,
+    judge: Judge,
+    items: Items,
+    stretch: tuple[int, int],
+    levels: Levels,
+    pad: Array,
+    node: Array,
+) -> None:
+    """Complete a node's split on a nominal feature, and leave its list in `levels.codes`."""
+    n_levels = _collect(items, stretch, judge.parent.total, levels, pad)
+    n_known = _n_known(levels, n_levels)
+    branches = levels.keys
+    is_blended = node[at.MISSING_BRANCH] == at.EVERY_BRANCH
+    if categories.is_multiway:
+        node[at.KIND], node[at.N_CHILDREN] = at.MULTIWAY, n_known if is_blended else n_levels
+        for level in range(n_levels):
+            branches[level] = level
+    else:
+        node[at.KIND] = at.SUBSET
+        _recall_subset(levels, n_levels, node[at.CUT])
+    if not is_blended:
+        node[at.MISSING_BRANCH] = branches[n_known] if n_known < n_levels else at.NONE_MISSING
+    node[at.N_LISTED] = n_known
+    for level in range(n_known):
+        levels.codes[level] = listing(levels.codes[level], branches[level])
+
+
+@variant(rate_categories, NoCategories)
+@variant(assign_categories, NoCategories)
+def _never_called(*_: Any) -> None:
+    pass
+
+
+@compiled
+def _collect(
+    items: Items, stretch: tuple[int, int], like: Stats, levels: Levels, pad: Array
+) -> int:
+    first, stop = stretch
+    n_levels = 0
+    for position in range(stretch[0], stop):
+        if position == stop - 1 or ends_value(items, position):
+            stats = with_items(items, blank(like, pad, LEFT), first, position + 1)
+            first = position + 1
+            if stats[ROWS] > 0:
+                store(stats, levels.stats[n_levels])
+                levels.codes[n_levels] = key_at(items, position)
+                n_levels += 1
+    return n_levels
+
+
+@compiled
+def _n_known(levels: Levels, n_levels: int) -> int:
+    return n_levels - np.int64(levels.codes[n_levels - 1] == MISSING_KEY)
+
+
+@compiled
+def _level(rules: Rules, judge: Judge, levels: Levels, level: int) -> Stats:
+    return as_stats(rules.form, levels.stats[level][: len(judge.parent.total)])
+
+
+@compiled
+def _n_classes_present(rules: Rules, judge: Judge) -> int:
+    count = 0
+    for k in range(FIRST_CLASS, len(judge.parent.total)):
+        count += np.int64(judge.parent.total[k] > 0)
+    return count
+
+
+@compiled
+def _rate_multiway(
+    rules: Rules, judge: Judge, levels: Levels, n_levels: int, candidate: Array
+) -> None:
+    """C4.5 needs two branches that are large enough. ID3 needs all, and gives missing its own."""
+    n_branches = _n_known(levels, n_levels) if rules.is_c45 else n_levels
+    n_large, remaining = 0, 0.0
+    for level in range(n_branches):
+        stats = _level(rules, judge, levels, level)
+        n_large += np.int64(is_large_enough(judge, stats[ROWS], stats[WEIGHT]))
+        remaining += impurity(judge.criterion, stats, rules.logs)
+    if n_large >= 2 and (rules.is_c45 or n_large == n_branches):
+        candidate[at.SCORE] = score_of(judge, max(judge.parent.impurity - remaining, 0.0))
+    whole = judge.parent.total[WEIGHT]
+    if n_branches < n_levels:
+        whole += levels.stats[n_branches, WEIGHT]
+    bits = 0.0
+    for level in range(n_levels):
+        bits += information_of_part(rules, levels.stats[level, WEIGHT], whole)
+    candidate[at.SPLIT_INFO] = bits_of(bits)
+
+
+@compiled
+def _try_all_subsets(
+    rules: Rules, judge: Judge, levels: Levels, n_levels: int, pad: Array, candidate: Array
+) -> None:
+    """Visit them in Gray code order, in which each differs from the last by one level."""
+    left, subset = blank(judge.parent.total, pad, LEFT), 0
+    for step in range(1, 1 << (n_levels - 1)):
+        level = 0
+        while not step >> level & 1:
+            level += 1
+        subset ^= 1 << level
+        sign = 2 * (subset >> level & 1) - 1
+        left = combined(left, sign, _level(rules, judge, levels, level), pad, LEFT)
+        _try_subset(judge, left, subset, candidate)
+
+
+@compiled
+def _try_orders(
+    rules: Rules, judge: Judge, levels: Levels, n_levels: int, pad: Array, candidate: Array
+) -> None:
+    """Cut the levels in order of their mean, or of their share of each of the largest classes."""
+    total = judge.parent.total
+    n_present = _n_classes_present(rules, judge)
+    statistic = -1
+    for _ in range(min(n_present, ORDERING_CLASSES) if n_present > 2 else 1):
+        statistic = SUM if rules.is_regression else _next_largest_class(total, statistic)
+        _order_by(levels, n_levels, statistic)
+        left = blank(total, pad, LEFT)
+        for n_taken in range(1, n_levels):
+            stats = _level(rules, judge, levels, np.int64(levels.order[n_taken - 1]))
+            left = combined(left, 1, stats, pad, LEFT)
+            _try_subset(judge, left, statistic << _ORDER_SHIFT | n_taken, candidate)
+
+
+@compiled
+def _try_subset(judge: Judge, left: Stats, recipe: int, candidate: Array) -> None:
+    score = score_of(judge, gain(judge.criterion, judge.parent, left))
+    if score > candidate[at.SCORE] and is_allowed(judge, left):
+        candidate[at.SCORE], candidate[at.CUT] = score, recipe
+
+
+@compiled
+def _next_largest_class(total: Stats, last: int) -> int:
+    found = -1
+    for k in range(FIRST_CLASS, len(total)):
+        is_later = last < 0 or total[k] < total[last] or (total[k] == total[last] and k > last)
+        if is_later and (found < 0 or total[k] > total[found]):
+            found = k
+    return found
+
+
+@compiled_once
+def _order_by(levels: Levels, n_levels: int, statistic: int) -> None:
+    for level in range(n_levels):
+        stats = levels.stats[level]
+        levels.keys[level] = key_of_float(np.float64(stats[statistic]) / np.float64(stats[WEIGHT]))
+        levels.order[level] = level
+    sort_by_key(levels.keys, levels.order[:n_levels], True, levels.spare)
+
+
+@compiled
+def _recall_subset(levels: Levels, n_levels: int, recipe: int) -> None:
+    """Put each level's branch in `levels.keys`. The first level takes branch 0."""
+    branches, statistic = levels.keys, recipe >> _ORDER_SHIFT
+    if statistic:
+        _order_by(levels, n_levels, statistic)
+        n_taken = recipe - (statistic << _ORDER_SHIFT)
+        for place in range(n_levels):
+            branches[levels.order[place]] = np.int64(place < n_taken)
+    else:
+        for level in range(n_levels):
+            branches[level] = recipe >> level & 1
+    for level in range(n_levels - 1, -1, -1):
+        branches[level] ^= branches[0]

@@ -1,0 +1,134 @@
+"""Chooses a node's split from its features' best cuts."""
+
+import numpy as np
+
+from .. import fields as at
+from ..arithmetic import LARGEST, SMALLEST, log2_of_count, mix
+from ..compiling import Array, compiled
+from ..primitives import bits_of, float_from, multiply
+from ..statistics import WEIGHT
+from .judging import C45_SLACK, Judge, Rules, user_gain
+
+_C45_AVERAGE_SLACK = 1e-3
+
+
+@compiled
+def draw_features(rules: Rules, node: Array, candidates: Array) -> None:
+    """Put the features in a random order that depends only on the seed and the node's path."""
+    is_random = rules.max_features < len(candidates)
+    for feature in range(len(candidates)):
+        other = mix(node[at.PATH], -1 - feature) % (feature + 1) if is_random else feature
+        candidates[feature, at.DRAW] = candidates[other, at.DRAW]
+        candidates[other, at.DRAW] = feature
+
+
+@compiled
+def is_drawn(rules: Rules, candidate: Array) -> bool:
+    return candidate[at.DRAW] < rules.max_features
+
+
+@compiled
+def competes_on_score(rules: Rules, candidate: Array) -> bool:
+    """Whether a feature's best cut matters only if it is also the node's best."""
+    return is_drawn(rules, candidate) and not rules.is_c45
+
+
+@compiled
+def merge_cut(candidate: Array, other: Array) -> None:
+    """Keep the better of one feature's two cuts; of equals, the lower."""
+    n_cuts = candidate[at.N_CUTS] + other[at.N_CUTS]
+    lead = other[at.SCORE] - candidate[at.SCORE]
+    if lead > 0 or (lead == 0 and other[at.CUT] < candidate[at.CUT]):
+        for field in range(at.CUT_WIDTH):
+            candidate[field] = other[field]
+    candidate[at.N_CUTS] = n_cuts
+
+
+@compiled
+def information_of_part(rules: Rules, part: int, whole: int) -> float:
+    """One branch's term of the split information."""
+    bits = log2_of_count(rules.logs, whole) - log2_of_count(rules.logs, part)
+    return multiply(np.float64(part) / np.float64(whole), bits)
+
+
+@compiled
+def choose_split(rules: Rules, judge: Judge, node: Array, candidates: Array) -> bool:
+    """Write the winner's cut to the node, unless the node is to stay a leaf."""
+    if rules.is_c45:
+        feature = _c45_winner(rules, judge, candidates)
+    else:
+        feature = _highest_scorer(rules, candidates)
+    if feature < 0:
+        return False
+    winner = candidates[feature]
+    gain = user_gain(judge, winner[at.SCORE])
+    if rules.is_c45:
+        gain = multiply(_c45_gain(rules, judge, winner), _user_weight(judge))
+    if gain + user_gain(judge, 1) < rules.min_gain:
+        return False
+    node[at.KIND], node[at.FEATURE], node[at.N_CHILDREN] = at.THRESHOLD, feature, 2
+    node[at.CUT], node[at.BELOW], node[at.ABOVE] = winner[at.CUT], SMALLEST, LARGEST
+    node[at.MISSING_BRANCH] = at.EVERY_BRANCH if rules.is_c45 else winner[at.MISSING_BRANCH]
+    node[at.GAIN] = bits_of(gain)
+    return True
+
+
+@compiled
+def _highest_scorer(rules: Rules, candidates: Array) -> int:
+    """The best drawn feature, and of equals the lowest; failing that, the next that can split."""
+    winner, best = np.int64(-1), np.int64(SMALLEST)
+    for feature in range(len(candidates)):
+        candidate = candidates[feature]
+        merit = candidate[at.SCORE] if is_drawn(rules, candidate) else -candidate[at.DRAW]
+        if candidate[at.SCORE] != at.NO_SPLIT and merit > best:
+            winner, best = feature, merit
+    return winner
+
+
+@compiled
+def _c45_winner(rules: Rules, judge: Judge, candidates: Array) -> int:
+    """The best gain ratio among the features that gain at least the average."""
+    n_averaged, total = 0, 0.0
+    n_drawn = max(rules.max_features, _first_useful_draw(candidates) + 1)
+    for feature in range(len(candidates)):
+        gain = _c45_gain(rules, judge, candidates[feature])
+        is_averaged = rules.features[feature, at.IS_AVERAGED] != 0
+        if gain >= 0.0 and is_averaged and candidates[feature, at.DRAW] < n_drawn:
+            n_averaged, total = n_averaged + 1, total + gain
+    winner, best = np.int64(-1), 0.0
+    for feature in range(len(candidates) if n_averaged else 0):
+        candidate = candidates[feature]
+        gain = _c45_gain(rules, judge, candidate)
+        if gain >= max(total / n_averaged - _C45_AVERAGE_SLACK, 0.0):
+            information = float_from(candidate[at.SPLIT_INFO])
+            has_information = information * _user_weight(judge) > C45_SLACK
+            ratio = gain / information if has_information else 0.0
+            if ratio > best + C45_SLACK and candidate[at.DRAW] < n_drawn:
+                winner, best = feature, ratio
+    return winner
+
+
+@compiled
+def _first_useful_draw(candidates: Array) -> int:
+    first = len(candidates)
+    for feature in range(len(candidates)):
+        if candidates[feature, at.SCORE] != at.NO_SPLIT:
+            first = min(first, candidates[feature, at.DRAW])
+    return first
+
+
+@compiled
+def _c45_gain(rules: Rules, judge: Judge, candidate: Array) -> float:
+    """Bits gained per unit of weight, less the cost of naming a threshold; -1 if invalid."""
+    if candidate[at.SCORE] == at.NO_SPLIT:
+        return -1.0
+    gain = user_gain(judge, candidate[at.SCORE])
+    if candidate[at.N_CUTS] == 0:
+        return gain / _user_weight(judge) if gain > C45_SLACK else 0.0
+    gain = (gain - log2_of_count(rules.logs, candidate[at.N_CUTS])) / _user_weight(judge)
+    return gain if gain > C45_SLACK else -1.0
+
+
+@compiled
+def _user_weight(judge: Judge) -> float:
+    return np.float64(judge.parent.total[WEIGHT]) / judge.parent.scale.weight

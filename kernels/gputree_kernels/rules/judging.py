@@ -1,0 +1,182 @@
+"""Turns gains into comparable scores, and says which cuts are allowed."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import fields as at
+from ..compiling import Array, compiled, record
+from ..criteria.interface import Criterion, Parent, bound, ceiling, impurity, in_user_units
+from ..primitives import float_from, multiply
+from ..statistics import (
+    KNOWN,
+    ROWS,
+    SUM,
+    WEIGHT,
+    Form,
+    Stats,
+    as_stats,
+    combined,
+    mean_of,
+    scale_of,
+)
+
+# A score is a gain as a whole number of these parts of the node's impurity. Rounding to them lets
+# cuts that are equally good tie, though floating point reaches their gains by different roads.
+PERFECT_SCORE = 2**40
+_LEAST_CEILING = 2.0**-36  # of the weight; a smaller impurity is lost in the sums' rounding
+_BOUND_SLACK = 1 - 1e-9
+C45_SLACK = 1e-6  # C4.5 takes amounts that are this close for equal
+_C45_SIDE_SHARE = 0.1
+_C45_SIDE_CAP = 25.0
+
+
+class Rules(NamedTuple):
+    """What is fixed for a whole fit. Weights and gains are in the user's units."""
+
+    criterion: Criterion
+    form: Form
+    categories: object  # how nominal features are split: see `categories`
+    features: Array
+    logs: Array
+    is_scaled: int  # false if every weight is 1 and the statistics are plain counts
+    is_regression: int
+    is_c45: int
+    max_depth: int
+    max_features: int
+    min_split_rows: int
+    min_leaf_rows: int
+    n_declared_classes: int
+    min_leaf_weight: float
+    min_gain: float
+
+
+@record
+class Judge(NamedTuple):
+    """All that is needed to score one node's cuts."""
+
+    criterion: Criterion
+    parent: Parent
+    points: float  # for each unit of gain
+    min_rows: int
+    min_weight: float
+    trend: int
+    lower: float
+    upper: float
+
+
+@compiled
+def totals_of(rules: Rules, node: Array) -> Stats:
+    return as_stats(rules.form, node[at.TOTALS :])
+
+
+@compiled
+def parent_of(rules: Rules, node: Array, total: Stats) -> Parent:
+    return Parent(total, impurity(rules.criterion, total, rules.logs), scale_of(node), rules.logs)
+
+
+@compiled
+def judge_of(rules: Rules, node: Array, total: Stats) -> Judge:
+    parent = parent_of(rules, node, total)
+    most = max(ceiling(rules.criterion, parent), _LEAST_CEILING * np.float64(total[WEIGHT]))
+    return Judge(
+        rules.criterion,
+        parent,
+        PERFECT_SCORE / most,
+        rules.min_leaf_rows,
+        multiply(rules.min_leaf_weight - C45_SLACK * rules.is_c45, parent.scale.weight),
+        np.int64(0),
+        float_from(node[at.LOWER]),
+        float_from(node[at.UPPER]),
+    )
+
+
+@compiled
+def for_feature(rules: Rules, judge: Judge, feature: int, missing: Stats, pad: Array) -> Judge:
+    """C4.5 divides only the rows whose value is known, and asks more of a threshold's sides."""
+    parent, min_weight = judge.parent, judge.min_weight
+    total, mixture = parent.total, parent.impurity
+    if rules.is_c45:
+        total = combined(total, -1, missing, pad, KNOWN)
+        mixture = impurity(rules.criterion, total, rules.logs)
+        if rules.features[feature, at.N_LEVELS] == 0:
+            min_weight = multiply(_c45_side(rules, total, parent), parent.scale.weight)
+    return Judge(
+        judge.criterion,
+        Parent(total, mixture, parent.scale, parent.logs),
+        judge.points,
+        judge.min_rows,
+        min_weight,
+        rules.features[feature, at.TREND],
+        judge.lower,
+        judge.upper,
+    )
+
+
+@compiled
+def _c45_side(rules: Rules, known: Stats, parent: Parent) -> float:
+    weight = np.float64(known[WEIGHT]) / parent.scale.weight
+    side = _C45_SIDE_SHARE * weight / rules.n_declared_classes
+    is_small = side <= rules.min_leaf_weight + C45_SLACK
+    side = rules.min_leaf_weight if is_small else min(side, _C45_SIDE_CAP)
+    has_rows = np.float64(known[ROWS]) >= 2 * side - C45_SLACK
+    return side - C45_SLACK if has_rows else weight
+
+
+@compiled
+def least_score(rules: Rules) -> int:
+    return 0 if rules.criterion.takes_zero_gain else 1
+
+
+@compiled
+def score_of(judge: Judge, gain: float) -> int:
+    if gain < 0.0:
+        return at.NO_SPLIT
+    return np.int64(min(multiply(gain, judge.points) + 0.5, np.float64(PERFECT_SCORE)))
+
+
+@compiled
+def gain_needed(judge: Judge, score: int) -> float:
+    """A little less than the least gain that gets a score."""
+    return (np.float64(score) - 0.5) / judge.points * _BOUND_SLACK
+
+
+@compiled
+def user_gain(judge: Judge, score: int) -> float:
+    gain = np.float64(score) / judge.points / judge.parent.scale.weight
+    return in_user_units(judge.criterion, judge.parent, gain)
+
+
+@compiled
+def is_large_enough(judge: Judge, rows: int, weight: int) -> bool:
+    return rows >= judge.min_rows and np.float64(weight) >= judge.min_weight
+
+
+@compiled
+def leaves_enough(judge: Judge, left: Stats, after: Stats) -> bool:
+    """Whether `after` is enough for a left side, and what `left` leaves enough for a right one."""
+    total = judge.parent.total
+    return is_large_enough(judge, after[ROWS], after[WEIGHT]) and is_large_enough(
+        judge, total[ROWS] - left[ROWS], total[WEIGHT] - left[WEIGHT]
+    )
+
+
+@compiled
+def is_allowed(judge: Judge, left: Stats) -> bool:
+    if not leaves_enough(judge, left, left):
+        return False
+    if judge.trend == 0:
+        return True
+    total, scale = judge.parent.total, judge.parent.scale
+    on_left = mean_of(left[WEIGHT], left[SUM], scale)
+    on_right = mean_of(total[WEIGHT] - left[WEIGHT], total[SUM] - left[SUM], scale)
+    is_inside = judge.lower <= min(on_left, on_right) and max(on_left, on_right) <= judge.upper
+    return is_inside and (on_right - on_left) * judge.trend >= 0.0
+
+
+@compiled
+def reach_between(judge: Judge, left: Stats, after: Stats) -> float:
+    """At least the gain of any allowed cut from `left` to `after`."""
+    if after[ROWS] == left[ROWS] or not leaves_enough(judge, left, after):
+        return -np.inf
+    return bound(judge.criterion, judge.parent, left, after)

@@ -1,0 +1,52 @@
+"""Sends a value to a branch, in training and in prediction."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import fields as at
+from ..compiling import Array, compiled, record
+from ..primitives import unsigned
+
+BRANCH_BITS = 32
+
+
+@record
+class Test(NamedTuple):
+    cut: int  # the largest key that takes branch 0, unless categories are listed
+    missing_branch: int
+    first_listed: int
+    n_listed: int
+
+
+@compiled
+def listing(category: Any, branch: Any) -> Any:
+    """An entry of a node's list, which sorts as its category does. Works on arrays too."""
+    return category << BRANCH_BITS | branch
+
+
+@compiled
+def test_of(node: Array) -> Test:
+    """While growing, a row that goes down every branch is given the one after the last."""
+    missing_branch = node[at.MISSING_BRANCH]
+    if missing_branch == at.EVERY_BRANCH:
+        missing_branch = node[at.N_CHILDREN]
+    return Test(node[at.CUT], missing_branch, node[at.FIRST_LISTED], node[at.N_LISTED])
+
+
+@compiled
+def threshold_branch(value: Any, threshold: Any, is_missing: bool, missing_branch: int) -> int:
+    return missing_branch if is_missing else np.int64(value > threshold)
+
+
+@compiled
+def branch_of(test: Test, listed: Array, key: int, is_missing: bool) -> int:
+    if test.n_listed == 0 or is_missing:
+        return threshold_branch(key, test.cut, is_missing, test.missing_branch)
+    low, size = test.first_listed, test.n_listed
+    while size > 1:
+        half = size >> 1
+        low += half if listed[unsigned(low + half)] >> BRANCH_BITS <= key else 0
+        size -= half
+    found = listed[unsigned(low)]
+    return found - listing(key, 0) if found >> BRANCH_BITS == key else test.missing_branch

@@ -1,0 +1,115 @@
+"""A node's rows in the order of one feature: bin by bin, or sorted cell by cell."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .compiling import Array, compiled, record, variant
+from .primitives import unsigned
+from .statistics import FIRST_CLASS, ROWS, WEIGHT, Stats, with_sample
+
+Items: TypeAlias = Any
+
+
+@record
+class Cells(NamedTuple):
+    order: Array  # indices into the other two, by ascending key
+    keys: Array
+    samples: Array
+
+
+@record
+class Bins(NamedTuple):
+    """One histogram. A bin holds statistics as int64, or only each class's count as int32."""
+
+    sums: Array
+    width: int  # of a bin
+    edges: Array  # each bin's largest key
+
+
+@compiled
+def holds_counts(bins: Bins) -> bool:
+    return bins.sums.itemsize == 4
+
+
+@compiled
+def with_items(items: Items, stats: Stats, first: int, stop: int) -> Stats:
+    for position in range(first, stop):
+        cell = unsigned(items.order[unsigned(position)])
+        samples = items.samples
+        stats = with_sample(stats, (samples[cell, 0], samples[cell, 1], samples[cell, 2]))
+    return stats
+
+
+@variant(with_items, Bins, tuple)
+def _with_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
+    rows, weight, a, b = stats
+    sums = bins.sums
+    if holds_counts(bins):
+        for position in range(first, stop):
+            a += sums[unsigned(2 * position)]
+            b += sums[unsigned(2 * position + 1)]
+        return a + b, a + b, a, b
+    for position in range(first, stop):
+        rows += sums[unsigned(4 * position)]
+        weight += sums[unsigned(4 * position + 1)]
+        a += sums[unsigned(4 * position + 2)]
+        b += sums[unsigned(4 * position + 3)]
+    return rows, weight, a, b
+
+
+@variant(with_items, Bins, np.ndarray)
+def _with_wide_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
+    skipped = FIRST_CLASS if holds_counts(bins) else 0
+    added = np.int64(0)
+    for position in range(first, stop):
+        for k in range(bins.width):
+            amount = bins.sums[unsigned(position * bins.width + k)]
+            stats[unsigned(skipped + k)] += amount
+            added += amount
+    if holds_counts(bins):
+        stats[ROWS] += added
+        stats[WEIGHT] += added
+    return stats
+
+
+@compiled
+def statistic_of_bin(bins: Bins, position: int, which: int) -> int:
+    """ROWS or WEIGHT."""
+    if not holds_counts(bins):
+        return np.int64(bins.sums[unsigned(position * bins.width + which)])
+    count = np.int64(0)
+    for k in range(bins.width):
+        count += bins.sums[unsigned(position * bins.width + k)]
+    return count
+
+
+@compiled
+def weight_at(items: Items, position: int) -> int:
+    return items.samples[unsigned(items.order[unsigned(position)]), 0]
+
+
+@variant(weight_at, Bins)
+def _weight_of_bin(bins: Bins, position: int) -> int:
+    return statistic_of_bin(bins, position, WEIGHT)
+
+
+@compiled
+def key_at(items: Items, position: int) -> int:
+    return items.keys[unsigned(items.order[unsigned(position)])]
+
+
+@variant(key_at, Bins)
+def _key_of_bin(bins: Bins, position: int) -> int:
+    return bins.edges[unsigned(position)]
+
+
+@compiled
+def ends_value(items: Items, position: int) -> bool:
+    """Whether a cut after this item, which is not the last, is a new way to divide the rows."""
+    return key_at(items, position) != key_at(items, position + 1)
+
+
+@variant(ends_value, Bins)
+def _bin_is_occupied(bins: Bins, position: int) -> bool:
+    return statistic_of_bin(bins, position, ROWS) > 0

@@ -1,0 +1,1 @@
+"""The kernels that both processors run. Each handles one task: see `primitives`."""

@@ -1,0 +1,141 @@
+"""A team's copy of a small node: its cells, sorted once by each feature and kept in order.
+
+A node's lists are a range of one of two buffers, and its children's go to the other. Nodes are
+visited depth first and last child first, so each buffer is a stack.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import fields as at
+from ..cells import FLOAT, MISSING_KEY, Source, is_missing, layout_of, read_key
+from ..compiling import Array, compiled, compiled_once, record
+from ..primitives import dealt, sort_by_key, unsigned
+from ..statistics import Entries, fraction_of
+from .coding import Binning, code_of, coder_of
+
+
+@record
+class Bench(NamedTuple):
+    """A cell is an index among the entries of the subtree's root."""
+
+    rows: Array  # of each cell
+    keys: Array  # [feature, cell]
+    groups: Array  # the keys between which cuts may fall: bin edges, or `keys` itself if exact
+    lists: Array  # [buffer, feature, place]: cells in order; a further "feature" is unordered
+    fractions: Array  # [buffer, place] of the unordered list
+    # The rest describe the node at hand.
+    cell_fractions: Array
+    samples: Array
+    branches: Array
+    classes: Array  # each class's number among those that are present
+    totals: Array  # over those classes
+    candidates: Array
+    tally: Array
+
+
+@compiled
+def bench_of(all_: Bench, team: int) -> Bench:
+    return Bench(
+        all_.rows[team],
+        all_.keys[team],
+        all_.groups[team],
+        all_.lists[team],
+        all_.fractions[team],
+        all_.cell_fractions[team],
+        all_.samples[team],
+        all_.branches[team],
+        all_.classes[team],
+        all_.totals[team],
+        all_.candidates[team],
+        all_.tally[team],
+    )
+
+
+@compiled
+def list_of(bench: Bench, node: Array, feature: int) -> Array:
+    cells = bench.lists[unsigned(node[at.DEPTH] & 1), unsigned(feature)]
+    return cells[node[at.START] : node[at.START] + node[at.SIZE]]
+
+
+@compiled
+def members_of(bench: Bench, node: Array) -> Array:
+    return list_of(bench, node, len(bench.keys))
+
+
+@compiled
+def fractions_of(bench: Bench, node: Array) -> Array:
+    return bench.fractions[node[at.DEPTH] & 1][node[at.START] :]
+
+
+@compiled
+def load_members(bench: Bench, entries: Entries, first: int, root: Array) -> None:
+    members, fractions = members_of(bench, root), fractions_of(bench, root)
+    for cell in dealt(0, len(members)):
+        bench.rows[cell], members[cell] = entries.rows[first + cell], cell
+        fractions[cell] = fraction_of(entries, first + cell)
+
+
+@compiled
+def load_feature(
+    bench: Bench, source: Source, binning: Binning, root: Array, feature: int, spare: Array
+) -> None:
+    """Read one feature's keys and sort its list, with the missing cells last."""
+    layout, keys = layout_of(source, feature), bench.keys[feature]
+    order = list_of(bench, root, feature)
+    n_known, first_missing = 0, len(order)
+    for cell in range(len(order)):
+        keys[cell] = read_key(source, layout, np.int64(bench.rows[cell]))
+    for cell in range(len(order)):
+        if is_missing(layout, keys[cell]):
+            first_missing -= 1
+            order[first_missing] = cell
+        else:
+            order[n_known] = cell
+            n_known += 1
+    sort_by_key(keys, order[:n_known], layout.number_type == FLOAT, spare)
+    if len(binning.edges):
+        coder = coder_of(binning, feature)
+        for cell in range(len(order)):
+            bench.groups[feature, cell] = coder.edges[code_of(coder, layout, keys[cell])]
+
+
+@compiled
+def n_known_in(source: Source, feature: int, order: Array, keys: Array) -> int:
+    n_known = len(order)
+    while n_known and keys[unsigned(order[unsigned(n_known - 1)])] == MISSING_KEY:
+        n_known -= 1
+    if n_known < len(order) and not layout_of(source, feature).is_nullable:
+        return len(order)
+    return n_known
+
+
+@compiled
+def deal_list(bench: Bench, node: Array, children: Array, feature: int, cursors: Array) -> None:
+    """Copy one of a node's lists to its children, keeping its order."""
+    cells, branches = list_of(bench, node, feature), bench.branches
+    dealt_to = bench.lists[unsigned(1 - (node[at.DEPTH] & 1)), unsigned(feature)]
+    if children[0, at.SIZE] + children[1, at.SIZE] != len(cells) or len(children) > 2:
+        _deal_widely(cells, branches, children, cursors, dealt_to)
+        return
+    left, right = children[0, at.START], children[1, at.START]
+    for place in range(len(cells)):
+        cell = cells[place]
+        branch = np.int64(branches[unsigned(cell)])
+        dealt_to[unsigned(left + ((right - left) & -branch))] = cell
+        left, right = left + 1 - branch, right + branch
+
+
+@compiled_once
+def _deal_widely(
+    cells: Array, branches: Array, children: Array, cursors: Array, dealt_to: Array
+) -> None:
+    n_children = len(children)
+    for child in range(n_children):
+        cursors[child] = children[child, at.START]
+    for place in range(len(cells)):
+        branch = np.int64(branches[unsigned(cells[place])])
+        for child in range(0 if branch == n_children else branch, min(branch + 1, n_children)):
+            dealt_to[unsigned(cursors[unsigned(child)])] = cells[place]
+            cursors[unsigned(child)] += 1

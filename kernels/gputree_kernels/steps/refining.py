@@ -1,0 +1,114 @@
+"""Looks inside the marked bins: gathers their cells and, once they are sorted, sweeps them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import fields as at
+from ..cells import Source, layout_of, prefetch_cell, read_key
+from ..compiling import Array, compiled
+from ..primitives import Team, add_atomically, dealt, unsigned, worker
+from ..rules.judging import Rules
+from ..sequences import Cells, with_items
+from ..statistics import (
+    BEFORE,
+    Entries,
+    Outcomes,
+    blank,
+    fraction_of,
+    prefetch_outcome,
+    sample_of,
+    scale_of,
+)
+from .coding import Binning
+from .scanning import NO_RUN, Search, feature_in_node, floor_for, sweep_as_team
+
+LOOKAHEAD = 16  # entries between a prefetch and its use
+
+
+class Rows(NamedTuple):
+    """One shard's data, and the entries of the nodes at hand."""
+
+    source: Source
+    codes: Array
+    outcomes: Outcomes
+    entries: Entries
+
+
+class Round(NamedTuple):
+    """The runs that start from `first` up to `stop`: as many as there is memory for."""
+
+    runs: Array
+    first: int
+    stop: int
+    members: Array  # each run's entries, from its start less `first`
+
+
+@compiled
+def is_in_round(round_: Round, run: Array) -> bool:
+    return round_.first <= run[at.RUN_START] and run[at.RUN_START] < round_.stop
+
+
+@compiled
+def gather_runs(
+    task: int, team: Team, rows: Rows, tiles: Array, binning: Binning, search: Search, round_: Round
+) -> None:
+    """A team adds the entries of one tile to the runs that their cells fall in."""
+    tile, runs = tiles[task], round_.runs
+    run_of = search.run_of[tile[at.TILE_NODE]]
+    for feature in range(len(binning.first_bin) - 1):
+        candidate = search.candidates[tile[at.TILE_NODE], feature]
+        first_run, n_runs = candidate[at.FIRST_RUN], candidate[at.N_RUNS]
+        if n_runs == 0 or runs[first_run, at.RUN_START] >= round_.stop:
+            continue
+        if runs[first_run + n_runs - 1, at.RUN_START] < round_.first:
+            continue
+        first_bin = binning.first_bin[feature]
+        for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
+            row = unsigned(rows.entries.rows[unsigned(entry)])
+            number = run_of[unsigned(first_bin + np.int64(rows.codes[row, unsigned(feature)]))]
+            if number != NO_RUN and is_in_round(round_, runs[number]):
+                run = runs[number]
+                place = run[at.RUN_START] + add_atomically(run, at.RUN_FILLED, 1)
+                round_.members[place - round_.first] = entry
+
+
+@compiled
+def load_run(
+    rules: Rules, rows: Rows, node: Array, run: Array, round_: Round, keys: Array, samples: Array
+) -> None:
+    """Read a run's keys and samples into the start of two arrays."""
+    layout, scale = layout_of(rows.source, run[at.RUN_FEATURE]), scale_of(node)
+    members, size = round_.members[run[at.RUN_START] - round_.first :], run[at.RUN_SIZE]
+    for cell in dealt(0, size):
+        coming = np.int64(rows.entries.rows[unsigned(members[min(cell + LOOKAHEAD, size - 1)])])
+        prefetch_cell(layout, coming)
+        prefetch_outcome(rows.outcomes, coming)
+        entry = np.int64(members[unsigned(cell)])
+        row, fraction = (
+            np.int64(rows.entries.rows[unsigned(entry)]),
+            fraction_of(rows.entries, entry),
+        )
+        keys[unsigned(cell)] = read_key(rows.source, layout, row)
+        put_sample(samples, cell, sample_of(rules.form, rows.outcomes, row, fraction, scale))
+
+
+@compiled
+def put_sample(samples: Array, cell: int, sample: tuple[int, int, int]) -> None:
+    place = unsigned(cell)
+    samples[place, 0], samples[place, 1], samples[place, 2] = sample
+
+
+@compiled
+def sweep_run(
+    team: Team, rules: Rules, binning: Binning, search: Search, run: Array, cells: Cells
+) -> None:
+    """Write to a run the best cut among its sorted cells."""
+    index, feature, pad = run[at.RUN_NODE], run[at.RUN_FEATURE], search.pads[worker(team)]
+    judge, bins, missing = feature_in_node(rules, binning, search, index, feature, pad)
+    before = with_items(
+        bins, blank(missing, pad, BEFORE), binning.first_bin[feature], run[at.RUN_BIN]
+    )
+    floor = floor_for(rules, search.nodes[index], search.candidates[index, feature])
+    inside = np.int64(0), run[at.RUN_SIZE] - 1
+    sweep_as_team(team, rules, judge, cells, inside, (before, missing), floor, pad, run)

@@ -1,0 +1,297 @@
+"""Grows a small node's whole subtree from sorted lists, at a cost in proportion to its rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import fields as at
+from ..cells import Source, is_missing, layout_of
+from ..compiling import Array, compiled, variant
+from ..primitives import Team, add_atomically, dealt, lane, synchronize, unsigned, worker
+from ..rules.categories import Levels, assign_categories, is_nominal, levels_of, rate_categories
+from ..rules.choice import choose_split, competes_on_score, draw_features, is_drawn
+from ..rules.judging import (
+    PERFECT_SCORE,
+    Judge,
+    Rules,
+    for_feature,
+    judge_of,
+    least_score,
+    totals_of,
+)
+from ..rules.nodes import extended, loss_of, no_extent, note_scale, open_children, scale_for, settle
+from ..rules.routing import branch_of, test_of
+from ..rules.thresholds import best_cut, count_cuts, note_cut
+from ..sequences import Cells, with_items
+from ..statistics import (
+    BEFORE,
+    FIRST_CLASS,
+    MISSING,
+    OWN,
+    Entries,
+    Form,
+    ManyClasses,
+    Outcomes,
+    as_stats,
+    blank,
+    deposit,
+    sample_of,
+    scale_of,
+    store,
+    with_sample,
+)
+from .bench import (
+    Bench,
+    bench_of,
+    deal_list,
+    fractions_of,
+    list_of,
+    load_feature,
+    load_members,
+    members_of,
+    n_known_in,
+)
+from .coding import Binning
+from .partitioning import passed_on
+from .refining import put_sample
+
+N_NODES, N_LISTED, IS_BENCH_FULL = range(3)
+N_COUNTERS = 3
+NO_NODE = -1
+
+
+class Forest(NamedTuple):
+    """The subtrees, whose roots are the first nodes. A counter beyond its array means: too few."""
+
+    nodes: Array
+    listed: Array
+    counters: Array
+    first_entries: Array  # of each root
+
+
+class Workshop(NamedTuple):
+    benches: Bench  # one a team
+    pads: Array  # the rest: one a lane
+    levels: Levels
+    cursors: Array
+
+
+class Data(NamedTuple):
+    source: Source
+    outcomes: Outcomes
+    entries: Entries
+    binning: Binning  # empty for an exact tree
+
+
+@compiled
+def grow_subtree(
+    task: int, team: Team, rules: Rules, data: Data, forest: Forest, shop: Workshop
+) -> None:
+    """A team grows one subtree. Its lanes share out the features; lane 0 decides."""
+    bench, levels = bench_of(shop.benches, team.number), levels_of(shop.levels, worker(team))
+    pad, cursors = shop.pads[worker(team)], shop.cursors[worker(team)]
+    n_features = len(rules.features)
+    load_members(bench, data.entries, forest.first_entries[task], forest.nodes[task])
+    synchronize(team)
+    for feature in dealt(0, n_features):
+        load_feature(bench, data.source, data.binning, forest.nodes[task], feature, levels.spare)
+    index = task
+    while index != NO_NODE:
+        node = forest.nodes[index]
+        if lane() == 0:
+            _take_up(rules, data.outcomes, bench, node)
+        synchronize(team)
+        judge = judge_of(rules, node, as_stats(rules.form, bench.totals[: node[at.N_STATISTICS]]))
+        for wants_drawn in range(1, -1, -1):
+            if wants_drawn or _needs_more_features(team, rules, bench.candidates):
+                _search(rules, judge, data.source, bench, node, wants_drawn, levels, pad)
+            synchronize(team)
+        if lane() == 0 and choose_split(rules, judge, node, bench.candidates):
+            _split(rules, judge, data, forest, bench, node, levels, pad, cursors)
+        synchronize(team)
+        index = node[at.NEXT_NODE]
+        if index >= node[at.FIRST_CHILD] and node[at.KIND] != at.LEAF:
+            children = forest.nodes[node[at.FIRST_CHILD] :][: node[at.N_CHILDREN]]
+            for feature in dealt(0, n_features):
+                deal_list(bench, node, children, feature, cursors)
+        synchronize(team)
+
+
+@compiled
+def _take_up(rules: Rules, outcomes: Outcomes, bench: Bench, node: Array) -> None:
+    """Prepare a node's samples, totals and order of features."""
+    members, fractions, scale = members_of(bench, node), fractions_of(bench, node), scale_of(node)
+    for place in range(len(members)):
+        cell = np.int64(members[place])
+        row, bench.cell_fractions[cell] = np.int64(bench.rows[cell]), fractions[place]
+        put_sample(
+            bench.samples, cell, sample_of(rules.form, outcomes, row, fractions[place], scale)
+        )
+    node[at.N_STATISTICS] = _keep_present_classes(rules.form, bench, node)
+    draw_features(rules, node, bench.candidates)
+
+
+@compiled
+def _keep_present_classes(form: Form, bench: Bench, node: Array) -> int:
+    store(node[at.TOTALS :], bench.totals)
+    return form.width
+
+
+@variant(_keep_present_classes, ManyClasses)
+def _renumber_classes(form: Form, bench: Bench, node: Array) -> int:
+    """Absent classes add nothing to any score, so leaving them out changes only the time."""
+    width = 0
+    for k in range(form.width):
+        if node[at.TOTALS + k]:
+            bench.totals[width], bench.classes[k] = node[at.TOTALS + k], width - FIRST_CLASS
+            width += 1
+    members = members_of(bench, node)
+    for place in range(len(members)):
+        cell = members[place]
+        bench.samples[cell, 1] = bench.classes[FIRST_CLASS + bench.samples[cell, 1]]
+    return width
+
+
+@compiled
+def _needs_more_features(team: Team, rules: Rules, candidates: Array) -> bool:
+    is_needed = rules.max_features < len(candidates)
+    for feature in range(len(candidates) if is_needed else 0):
+        is_needed = is_needed and candidates[feature, at.SCORE] == at.NO_SPLIT
+    synchronize(team)
+    return is_needed
+
+
+@compiled
+def _search(
+    rules: Rules,
+    judge: Judge,
+    source: Source,
+    bench: Bench,
+    node: Array,
+    wants_drawn: int,
+    levels: Levels,
+    pad: Array,
+) -> None:
+    """Find the best cut of each of this lane's features that is drawn, or of each that is not."""
+    best, zero = np.int64(at.NO_SPLIT), np.int64(0)
+    for feature in dealt(0, len(rules.features)):
+        candidate = bench.candidates[unsigned(feature)]
+        if wants_drawn:
+            candidate[at.SCORE] = at.NO_SPLIT
+        competes = competes_on_score(rules, candidate)
+        floor = max(best + 1 if competes else 0, least_score(rules))
+        if is_drawn(rules, candidate) != (wants_drawn != 0) or floor > PERFECT_SCORE:
+            continue
+        order, keys = list_of(bench, node, feature), bench.groups[unsigned(feature)]
+        size = len(order)
+        if keys[unsigned(order[0])] == keys[unsigned(order[unsigned(size - 1)])]:
+            continue
+        cells, n_known = Cells(order, keys, bench.samples), n_known_in(source, feature, order, keys)
+        missing = with_items(cells, blank(judge.parent.total, pad, MISSING), n_known, size)
+        own = for_feature(rules, judge, feature, missing, pad)
+        if is_nominal(rules, feature):
+            rate_categories(
+                rules.categories, rules, own, cells, (zero, size), levels, pad, candidate
+            )
+        else:
+            cuts, before = (zero, min(n_known, size - 1)), blank(missing, pad, BEFORE)
+            cut = best_cut(rules, own, cells, cuts, before, missing, floor, pad)[0]
+            note_cut(rules, own, cells, cut, missing, candidate)
+            candidate[at.N_CUTS] = count_cuts(rules, own, cells, cuts, before)
+        best = max(best, candidate[at.SCORE])
+
+
+@compiled
+def _split(
+    rules: Rules,
+    judge: Judge,
+    data: Data,
+    forest: Forest,
+    bench: Bench,
+    node: Array,
+    levels: Levels,
+    pad: Array,
+    cursors: Array,
+) -> None:
+    """Create a node's children, and queue those that are open. Without room, leave it a leaf."""
+    feature = node[at.FEATURE]
+    if is_nominal(rules, feature):
+        cells = Cells(list_of(bench, node, feature), bench.keys[feature], bench.samples)
+        whole = np.int64(0), node[at.SIZE]
+        assign_categories(rules.categories, judge, cells, whole, levels, pad, node)
+        node[at.FIRST_LISTED] = add_atomically(forest.counters, N_LISTED, node[at.N_LISTED])
+    first, n_children = (
+        add_atomically(forest.counters, N_NODES, node[at.N_CHILDREN]),
+        node[at.N_CHILDREN],
+    )
+    has_room = node[at.FIRST_LISTED] + node[at.N_LISTED] <= len(forest.listed)
+    if not has_room or first + n_children > len(forest.nodes):
+        node[at.KIND] = at.LEAF
+        return
+    for place in range(node[at.N_LISTED]):
+        forest.listed[node[at.FIRST_LISTED] + place] = levels.codes[place]
+    children = forest.nodes[first : first + n_children]
+    _route(rules, data, forest.listed, bench, node)
+    open_children(rules, node, bench.tally, children)
+    stop = node[at.CHILDREN_START]
+    for branch in range(n_children):
+        children[branch, at.START], children[branch, at.CHILDREN_START] = stop, node[at.START]
+        stop += children[branch, at.SIZE]
+    if stop > bench.fractions.shape[1]:
+        node[at.KIND], forest.counters[IS_BENCH_FULL] = at.LEAF, 1
+        return
+    node[at.FIRST_CHILD] = first
+    deal_list(bench, node, children, len(rules.features), cursors)
+    for branch in range(n_children):
+        child = children[branch]
+        _weigh(rules, data.outcomes, bench, n_children, child, pad)
+        settle(rules, child)
+        if child[at.IS_OPEN]:
+            child[at.NEXT_NODE], node[at.NEXT_NODE] = node[at.NEXT_NODE], first + branch
+
+
+@compiled
+def _route(rules: Rules, data: Data, listed: Array, bench: Bench, node: Array) -> None:
+    """Find each cell's branch, the branches' statistics, and the values on each side of the cut."""
+    test, scale, keys = test_of(node), scale_of(node), bench.keys[node[at.FEATURE]]
+    layout, order = layout_of(data.source, node[at.FEATURE]), list_of(bench, node, node[at.FEATURE])
+    for branch in range(node[at.N_CHILDREN] + 1):
+        for k in range(rules.form.width):
+            bench.tally[branch, k] = 0
+    for place in range(len(order)):
+        cell = unsigned(order[place])
+        key = keys[cell]
+        if key <= test.cut:
+            node[at.BELOW] = key
+        else:
+            node[at.ABOVE] = min(node[at.ABOVE], key)
+        branch = branch_of(test, listed, key, is_missing(layout, key))
+        bench.branches[cell] = branch
+        row, fraction = np.int64(bench.rows[cell]), bench.cell_fractions[cell]
+        sample = sample_of(rules.form, data.outcomes, row, fraction, scale)
+        deposit(rules.form, bench.tally[unsigned(branch)], 0, sample, True)
+
+
+@compiled
+def _weigh(
+    rules: Rules, outcomes: Outcomes, bench: Bench, every_branch: int, child: Array, pad: Array
+) -> None:
+    """Give a child its fractions and, unless they are plain counts, its own scale and totals."""
+    members, fractions, extent = members_of(bench, child), fractions_of(bench, child), no_extent()
+    for place in range(len(members)):
+        cell = unsigned(members[place])
+        takes_all = bench.branches[cell] == every_branch
+        fractions[place] = passed_on(bench.cell_fractions[cell], child, takes_all)
+        if rules.is_scaled:
+            extent = extended(extent, outcomes, np.int64(bench.rows[cell]), fractions[place])
+    if not rules.is_scaled:
+        return
+    scale, total = scale_for(rules, extent, len(members)), blank(totals_of(rules, child), pad, OWN)
+    for place in range(len(members)):
+        row = np.int64(bench.rows[unsigned(members[place])])
+        sample = sample_of(rules.form, outcomes, row, fractions[place], scale)
+        total = with_sample(total, sample)
+        child[at.LOSS] += loss_of(rules, outcomes, row, sample[0], scale)
+    child[at.LOWEST], child[at.HIGHEST] = extent[0], extent[1]
+    note_scale(child, scale)
+    store(total, child[at.TOTALS :])

@@ -1,0 +1,83 @@
+"""Gives large nodes their own fixed point and their totals in it."""
+
+import numpy as np
+
+from .. import fields as at
+from ..compiling import Array, compiled
+from ..primitives import (
+    Team,
+    add_atomically,
+    dealt,
+    lane,
+    lower_atomically,
+    raise_atomically,
+    team_max,
+    team_sum,
+    unsigned,
+    worker,
+)
+from ..rules.judging import Rules, totals_of
+from ..rules.nodes import extended, loss_of, no_extent, note_scale, scale_for
+from ..statistics import (
+    OWN,
+    WEIGHT,
+    Entries,
+    Outcomes,
+    blank,
+    fraction_of,
+    sample_of,
+    with_sample,
+)
+
+
+@compiled
+def measure_nodes(
+    task: int, team: Team, outcomes: Outcomes, entries: Entries, tiles: Array, nodes: Array
+) -> None:
+    """A team widens a node's extent by one tile's targets and weights."""
+    tile, extent = tiles[task], no_extent()
+    for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
+        row = np.int64(entries.rows[unsigned(entry)])
+        extent = extended(extent, outcomes, row, fraction_of(entries, entry))
+    lowest, highest = -team_max(team, -extent[0]), team_max(team, extent[1])
+    heaviest = team_max(team, extent[2])
+    if lane() == 0:
+        node = nodes[tile[at.TILE_NODE]]
+        lower_atomically(node, at.LOWEST, lowest)
+        raise_atomically(node, at.HIGHEST, highest)
+        raise_atomically(node, at.HEAVIEST, heaviest)
+
+
+@compiled
+def total_nodes(
+    task: int,
+    team: Team,
+    rules: Rules,
+    outcomes: Outcomes,
+    entries: Entries,
+    tiles: Array,
+    nodes: Array,
+    pads: Array,
+) -> None:
+    """A team adds one tile to its node's totals, of which only the size is already there."""
+    tile = tiles[task]
+    node = nodes[tile[at.TILE_NODE]]
+    scale = scale_for(rules, (node[at.LOWEST], node[at.HIGHEST], node[at.HEAVIEST]), node[at.SIZE])
+    total, loss = blank(totals_of(rules, node), pads[worker(team)], OWN), np.int64(0)
+    for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
+        row = np.int64(entries.rows[unsigned(entry)])
+        sample = sample_of(rules.form, outcomes, row, fraction_of(entries, entry), scale)
+        total = with_sample(total, sample)
+        loss += loss_of(rules, outcomes, row, sample[0], scale)
+    for k in range(WEIGHT, len(total)):
+        _add_as_team(team, node, at.TOTALS + k, total[k])
+    _add_as_team(team, node, at.LOSS, loss)
+    if lane() == 0:
+        note_scale(node, scale)
+
+
+@compiled
+def _add_as_team(team: Team, node: Array, field: int, amount: int) -> None:
+    total = team_sum(team, amount)
+    if lane() == 0 and total:
+        add_atomically(node, field, total)
