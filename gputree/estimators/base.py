@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.utils import estimator_html_repr
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED
 
 from gputree.estimators.parameters import TreeParameters
 from gputree.estimators.progress import progress_bar
 from gputree.estimators.pruning import PruningMixin
+from gputree.explanation.page import export_html
 from gputree.table import conform, read_table, read_target
 from gputree.table.columns import Array, Target
 from gputree.table.placement import beside, device_of, host_copy, to_host
@@ -23,6 +25,7 @@ from gputree.tree import Tree
 
 # Kept outside the models, so that predicting does not change one and pickles hold no GPU memory.
 _PREDICTORS: "WeakKeyDictionary[BaseTree, tuple[Tree, Schema, Any]]" = WeakKeyDictionary()
+_DISPLAYED_LEAVES = 256
 _NOT_ROUTED = {"check_input": UNUSED}
 
 
@@ -143,6 +146,12 @@ class BaseTree(PruningMixin, TreeParameters):
 
     def _values(self, X: Any) -> Array:
         return self._predictor().values(conform(X, self.schema_), self._n_threads())
+
+    def _html_repr(self) -> str:
+        """What a notebook shows: the tree itself, unless its page would weigh the notebook down."""
+        if self.__sklearn_is_fitted__() and self.tree_.n_leaves <= _DISPLAYED_LEAVES:
+            return export_html(self)._repr_html_()
+        return estimator_html_repr(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")
