@@ -1,5 +1,6 @@
 """Fitting and predicting, for every kind of tree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
@@ -13,18 +14,20 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED
 
+from gputree.backends import Shard, choose_device, open_shard
 from gputree.estimators.parameters import TreeParameters
 from gputree.estimators.progress import progress_bar
 from gputree.estimators.pruning import PruningMixin
 from gputree.explanation.page import export_html
+from gputree.prediction import Predictor
 from gputree.table import conform, read_table, read_target
-from gputree.table.columns import Array, Target
+from gputree.table.columns import Array, Table, Target
 from gputree.table.placement import beside, device_of, host_copy, to_host
 from gputree.table.schema import Schema
 from gputree.tree import Tree
 
 # Kept outside the models, so that predicting does not change one and pickles hold no GPU memory.
-_PREDICTORS: "WeakKeyDictionary[BaseTree, tuple[Tree, Schema, Any]]" = WeakKeyDictionary()
+_PREDICTORS: "WeakKeyDictionary[BaseTree, tuple[Tree, Schema, Predictor]]" = WeakKeyDictionary()
 _DISPLAYED_LEAVES = 256
 _NOT_ROUTED = {"check_input": UNUSED}
 
@@ -70,12 +73,11 @@ class BaseTree(PruningMixin, TreeParameters):
 
     def apply(self, X: Any, check_input: bool = True) -> Array:
         """The number of the leaf that each row reaches."""
-        return self._predictor().leaves(conform(X, self.schema_), self._n_threads())
+        return self._answer(Predictor.leaves, X)
 
     def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
         """A SciPy matrix of rows by nodes, with a 1 where the row passes through the node."""
-        paths = self._predictor().paths(conform(X, self.schema_), self._n_threads())
-        indptr, indices = map(to_host, paths)
+        indptr, indices = map(to_host, self._answer(Predictor.paths, X))
         shape = (len(indptr) - 1, self.tree_.n_nodes)
         return sparse.csr_matrix((np.ones(len(indices), np.intp), indices, indptr), shape)
 
@@ -97,10 +99,8 @@ class BaseTree(PruningMixin, TreeParameters):
         gains = np.bincount(tree.feature[splits], removed[splits].clip(0), self.n_features_in_)
         return gains / (gains.sum() or 1.0)
 
-    def _open_shard(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, str]:
+    def _open_shard(self, X: Any, y: Any, sample_weight: Any) -> tuple[Shard, str]:
         """Check the parameters and the data, and hand the data to a device."""
-        from gputree.backends import choose_device, open_shard
-
         self._validate_params()
         table, schema = read_table(X, self.categorical_features)
         target = read_target(
@@ -110,13 +110,13 @@ class BaseTree(PruningMixin, TreeParameters):
             regression=self._regression,
             class_weight=getattr(self, "class_weight", None),
         )
-        schema = self._check_data(schema, target)
+        schema, target = self._prepare(schema, target)
         device = choose_device(self.device, table)
         return open_shard(table, schema, target, device, self._n_threads()), device
 
-    def _check_data(self, schema: Schema, target: Target) -> Schema:
-        """Refuse data that the parameters do not suit, and give the schema to fit with."""
-        return schema
+    def _prepare(self, schema: Schema, target: Target) -> tuple[Schema, Target]:
+        """Adapt the data to the algorithm, or refuse it."""
+        return schema, target
 
     def _adopt(self, tree: Tree, schema: Schema, classes: NDArray[Any] | None) -> None:
         """Become the fitted model of a tree."""
@@ -136,16 +136,14 @@ class BaseTree(PruningMixin, TreeParameters):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.tree_
 
-    def _predictor(self) -> Any:
+    def _predictor(self) -> Predictor:
         tree, kept = self._fitted_tree(), _PREDICTORS.get(self)
         if kept is None or kept[0] is not tree or kept[1] is not self.schema_:
-            from gputree.prediction import Predictor
-
             kept = _PREDICTORS[self] = tree, self.schema_, Predictor(tree, self.schema_)
         return kept[2]
 
-    def _values(self, X: Any) -> Array:
-        return self._predictor().values(conform(X, self.schema_), self._n_threads())
+    def _answer(self, question: Callable[[Predictor, Table, int], Any], X: Any) -> Any:
+        return question(self._predictor(), conform(X, self.schema_), self._n_threads())
 
     def _html_repr(self) -> str:
         """What a notebook shows: the tree itself, unless its page would weigh the notebook down."""
@@ -176,7 +174,7 @@ class TreeClassifier(ClassifierMixin, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """Each row's most probable class. For rows on a GPU, labels other than text stay there."""
-        positions = self._predictor().classes(conform(X, self.schema_), self._n_threads())
+        positions = self._answer(Predictor.classes, X)
         if isinstance(positions, np.ndarray) or self.classes_.dtype.kind not in "biuf":
             return self.classes_.take(to_host(positions))
         with device_of(positions):
@@ -184,11 +182,11 @@ class TreeClassifier(ClassifierMixin, BaseTree):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Array:
         """Each row's class probabilities, in the order of `classes_`."""
-        return self._values(X)
+        return self._answer(Predictor.values, X)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The natural logarithm of `predict_proba`."""
-        probabilities = self._values(X)
+        probabilities = self._answer(Predictor.values, X)
         with device_of(probabilities), np.errstate(divide="ignore"):
             return np.log(probabilities)
 
@@ -207,7 +205,7 @@ class TreeRegressor(RegressorMixin, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The weighted mean of y in each row's leaf."""
-        return self._values(X)[:, 0]
+        return self._answer(Predictor.values, X)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R², of the predictions."""

@@ -54,19 +54,20 @@ class Cart(BaseTree):
             raise ValueError(f"monotonic_cst may hold only -1, 0 and 1, not {np.unique(signs)}.")
         return tuple(map(int, signs)) if signs.any() else None
 
-    def _check_data(self, schema: Schema, target: Target) -> Schema:
+    def _prepare(self, schema: Schema, target: Target) -> tuple[Schema, Target]:
         if self.criterion == "poisson":
             _check_counts(target)
         signs = self._monotonic(len(schema.features))
         if signs is None:
-            return schema
+            return schema, target
         if target.classes is not None and len(target.classes) > 2:
             raise ValueError(
                 "monotonic_cst is not supported with multiclass classification, "
                 f"and y has {len(target.classes)} classes."
             )
-        features = zip(schema.features, signs, strict=True)
-        return replace(schema, features=tuple(_ordered(f) if sign else f for f, sign in features))
+        pairs = zip(schema.features, signs, strict=True)
+        features = tuple(_ordered(feature) if sign else feature for feature, sign in pairs)
+        return replace(schema, features=features), target
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -1,12 +1,16 @@
 """ID3 and C4.5: trees with a branch for each category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from gputree.estimators.base import TreeClassifier
 from gputree.settings import Algorithm
+from gputree.table.columns import Target
+from gputree.table.placement import device_of
+from gputree.table.schema import Schema
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -59,3 +63,12 @@ default="error_based"
 
     def _criterion(self) -> str:
         return "entropy"
+
+    def _prepare(self, schema: Schema, target: Target) -> tuple[Schema, Target]:
+        # C4.5 reads a weight as a number of rows. Weights that add up to 1, as in boosting, would
+        # make the whole table smaller than one leaf.
+        if (weights := target.weights) is None:
+            return schema, target
+        with device_of(weights):
+            mean = float(weights.sum()) / int(np.count_nonzero(weights))
+            return schema, replace(target, weights=weights / mean) if mean < 1 else target

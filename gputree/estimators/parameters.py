@@ -1,6 +1,7 @@
 """The parameters that all the estimators take, and what they mean to the grower."""
 
 import math
+import re
 from dataclasses import dataclass
 from functools import cache
 from numbers import Integral, Real
@@ -74,6 +75,13 @@ class TreeParameters(BaseEstimator):
     def _get_param_names(cls) -> list[str]:
         # Reading the signature again would be a large part of a small fit.
         return super()._get_param_names()
+
+    def _validate_params(self) -> None:
+        super()._validate_params()
+        if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", self.device):
+            raise ValueError(
+                f"device must be 'auto', 'cpu', 'cuda' or such as 'cuda:1', not {self.device!r}."
+            )
 
     def _settings(self, n_rows: int, n_features: int) -> Settings:
         return Settings(

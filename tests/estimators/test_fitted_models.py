@@ -73,6 +73,13 @@ def test_a_boolean_column_can_be_monotonic():
     assert [model.predict(flags).tolist() for model in fits] == [[0, 2], [1, 1]]
 
 
+@pytest.mark.parametrize("weight", [1e-9, 1 / 150, 0.5])
+def test_c45_scales_light_weights_up_to_whole_rows(weight):
+    light = C45Classifier().fit(X, y, np.full(len(y), weight))
+    np.testing.assert_array_equal(light.apply(X), C45Classifier().fit(X, y).apply(X))
+    assert light.get_n_leaves() > 2
+
+
 def test_nothing_of_an_earlier_fit_remains():
     model = DecisionTreeClassifier().fit(pd.DataFrame(X, columns=list("abcd")), y)
     model.predict(X)

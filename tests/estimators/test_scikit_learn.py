@@ -61,7 +61,7 @@ def test_every_parameter_and_method_carries_over(estimator):
 )
 def test_parameters_mean_what_they_do_in_scikit_learn(estimator, parameters):
     X, y = data_for(estimator)
-    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    weights = np.random.default_rng(0).integers(1, 50, len(y))
     ours = estimator(**parameters).fit(X, y, weights)
     theirs = getattr(sklearn.tree, estimator.__name__)(**parameters, random_state=0)
     theirs.fit(X, y, weights)
