@@ -56,6 +56,6 @@ def plot_importances(model: Any, *, max_features: int | None = 20, ax: Any = Non
     ax.bar_label(bars, fmt="{:.1%}", padding=3)
     ax.set_yticks(range(len(shown)), names, **LITERAL)
     ax.set(xlim=(0, 1.15 * importances.max() or 1), ylim=(len(shown) - 0.5, -0.5))
-    ax.xaxis.set_major_formatter("{x:.0%}")
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.set_xlabel("share of the decrease in impurity")
     return ax.get_figure()

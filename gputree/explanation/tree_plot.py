@@ -133,8 +133,9 @@ class _Canvas:
     def fitted(cls, ax: Any, width: float, height: float, largest_scale: float) -> "_Canvas":
         room = ax.get_window_extent().size * _POINTS_PER_INCH / ax.get_figure().dpi
         scale = min(*(room / (width, height)), largest_scale)
+        left, top = ((width, height) - room / scale) / 2 - _PADDING
         across, down = room / scale
-        ax.set(xlim=(-_PADDING, across - _PADDING), ylim=(down - _PADDING, -_PADDING))
+        ax.set(xlim=(left, left + across), ylim=(top + down, top))
         ax.set_axis_off()
         return cls(ax, scale)
 

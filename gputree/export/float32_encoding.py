@@ -13,8 +13,9 @@ from gputree.explanation.conditions import Condition, Cut, Members, Range
 from gputree.explanation.wording import Wording, float32_around
 from gputree.table import conform
 from gputree.table.columns import Column, Table
+from gputree.table.encoding import INT64_MAX, INT64_MIN
 from gputree.table.placement import to_host
-from gputree.table.schema import Feature, FeatureKind, Schema
+from gputree.table.schema import Feature, Schema
 
 
 class Float32Encoding:
@@ -72,10 +73,10 @@ def _host_column(table: Table, index: int) -> Column:
 
 def _cuts_below(feature: Feature, column: Column, cuts: list[Cut]) -> Any:
     """How many of the cuts each value exceeds."""
-    if column.values.dtype.kind == "f" or feature.kind is FeatureKind.FLOAT:
+    if column.values.dtype.kind == "f":
         return np.searchsorted(np.array(cuts, np.float64), column.values)
-    stored = np.array([math.floor(cut) - feature.offset for cut in cuts], np.int64)
-    return np.searchsorted(stored, column.values)
+    stored = [math.floor(min(max(cut - feature.offset, INT64_MIN), INT64_MAX)) for cut in cuts]
+    return np.searchsorted(np.array(stored, np.int64), column.values)
 
 
 def _narrowed(feature: Feature, column: Column, cuts: list[Cut]) -> NDArray[np.float32]:

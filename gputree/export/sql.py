@@ -13,6 +13,8 @@ from gputree.tree import BLENDED_TIE_SLACK, Tree
 
 _OUTPUTS = ("label", "probability", "leaf")
 _LOOKUP_WIDTH = 16
+_JIT_NODES = 100
+_JIT_ADVICE = "/* Run SET jit = off first: PostgreSQL's JIT can take minutes to compile this. */\n"
 
 # The odd names keep these tables' columns from hiding the user's.
 _WALK = """\
@@ -60,10 +62,13 @@ def export_sql(
         raise ValueError("label chooses a class for output='probability' only.")
     writer = _Writer(tree, schema, DIALECTS[dialect])
     if output == "leaf":
-        return writer.cases(str)
-    if output == "probability":
-        return writer.probability(_position_of(label, classes))
-    return writer.numbers(0) if classes is None else writer.label(classes.tolist())
+        expression = writer.cases(str)
+    elif output == "probability":
+        expression = writer.probability(_position_of(label, classes))
+    else:
+        expression = writer.numbers(0) if classes is None else writer.label(classes.tolist())
+    slow_to_compile = dialect == "postgresql" and tree.n_nodes > _JIT_NODES
+    return _JIT_ADVICE + expression if slow_to_compile else expression
 
 
 def _position_of(label: Any, classes: Any) -> int:

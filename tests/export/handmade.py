@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.table.schema import Feature, FeatureKind, Schema
@@ -17,6 +18,16 @@ HOSTILE = [
     "back\\slash\\",
     "Ελλάδα `Москва` &amp; {a}",
 ]
+
+# Rows for `loans`.
+APPLICANTS = pd.DataFrame(
+    {
+        "joined": pd.to_datetime(["2020-01-01", "2020-01-01", None, "2022-01-08"]),
+        "age": [20, 40, 40, 50],
+        "city": ["Oslo", "Oslo", "Rome", None],
+        "income": [1.0, np.nan, 2.0, 3.5],
+    }
+)
 
 
 @dataclass

@@ -5,7 +5,7 @@ import stat
 
 import numpy as np
 import pytest
-from handmade import Split, build, chain, hostile, loans, nominal, stump, weather
+from handmade import APPLICANTS, Split, build, chain, hostile, loans, nominal, stump, weather
 from sklearn.model_selection import KFold
 
 from gputree import load, save
@@ -128,6 +128,21 @@ def test_a_damaged_file_is_refused_with_its_fault(keys, value, message, path):
     save(loans(), path)
     with pytest.raises(ValueError, match=message):
         load(edited(path, keys, value))
+
+
+def test_whatever_loads_after_one_number_changes_can_predict(path):
+    rng, n_loaded = np.random.default_rng(0), 0
+    save(loans(), path)
+    arrays = {k: v for k, v in json.loads(path.read_text())["tree"].items() if isinstance(v, list)}
+    for name in rng.choice(list(arrays), 300).tolist():
+        keys = ["tree", name, int(rng.integers(len(arrays[name])))]
+        try:
+            model = load(edited(path, keys, int(rng.choice([-1, 0, 1, 2, 4, 10**9]))))
+        except ValueError:
+            continue
+        n_loaded += 1
+        assert model.tree_.is_leaf[model.apply(APPLICANTS)].all()
+    assert 0 < n_loaded < 300
 
 
 def test_a_failed_write_leaves_the_old_file(path):

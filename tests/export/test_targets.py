@@ -1,0 +1,136 @@
+"""What is particular to each export: its inputs, and what it refuses."""
+
+import sqlite3
+
+import databases
+import numpy as np
+import onnxruntime
+import pyarrow as pa
+import pytest
+from handmade import Split, build, bushy, hostile, loans, nominal, stump, weather
+from numpy.testing import assert_array_equal
+from scipy import sparse
+from sklearn import tree as sklearn_tree
+
+from gputree import DecisionTreeClassifier, export_sql, to_onnx, to_sklearn
+from gputree.export.sql_dialects import DIALECTS
+from gputree.table.schema import Feature, FeatureKind
+
+FLOAT = Feature("x", FeatureKind.FLOAT)
+
+
+def run_onnx(model, **inputs):
+    return onnxruntime.InferenceSession(to_onnx(model).SerializeToString()).run(None, inputs)
+
+
+def test_sql_reads_as_the_tree_does():
+    assert export_sql(loans(), "sqlite", "leaf").splitlines()[:7] == [
+        "CASE",
+        "  WHEN `age` <= 30.5 THEN 1",
+        "  WHEN `age` <= 45.5 THEN CASE",
+        "    WHEN `city` IN ('Bergen', 'Oslo') THEN 5",
+        "    ELSE 6",
+        "  END",
+        "  WHEN `income` IS NULL THEN 8",
+    ]
+
+
+def test_sqlite_reads_every_threshold_exactly():
+    rng = np.random.default_rng(0)
+    any_bits = rng.integers(-(2**63), 2**63, 2000).view(np.float64)
+    decimals = rng.integers(-(10**9), 10**9, 6000) / 10.0 ** rng.integers(0, 16, 6000)
+    numbers = [*any_bits[np.isfinite(any_bits)].tolist(), *decimals.tolist(), 5e-324, -np.inf]
+    with databases.in_sqlite(pa.table({"x": [0]})) as evaluate:
+        assert [evaluate(DIALECTS["sqlite"].exact(number))[0] for number in numbers] == numbers
+
+
+def test_sqlite_reports_an_absent_column():
+    absent = pytest.raises(sqlite3.OperationalError, match="no such column: x")
+    with databases.in_sqlite(pa.table({"y": [0]})) as evaluate, absent:
+        evaluate(export_sql(stump(FLOAT, 0.5), "sqlite"))
+
+
+def test_sqlite_takes_times_however_they_are_spelt():
+    noon = 12 * 3600
+    model = stump(Feature("x", FeatureKind.DATETIME, unit="s", time_zone="UTC"), noon)
+    times = ["T12:00:00Z", " 12:00:00.000", "T14:00:00+02:00", "", "T11:00:00.0001-01:00"]
+    with databases.in_sqlite(pa.table({"x": [f"1970-01-01{t}" for t in times]})) as evaluate:
+        assert evaluate(export_sql(model, "sqlite")) == [*"aaaab"]
+
+
+def test_nanoseconds_are_kept():
+    cut = 1_700_000_000_000_000_001
+    model = stump(Feature("x", FeatureKind.DATETIME, unit="ns"), cut)
+    ticks = cut + np.arange(-1, 2)
+    X = pa.table({"x": ticks.astype("M8[ns]")})
+    with databases.in_duckdb(X) as evaluate:
+        assert evaluate(export_sql(model)) == [*"aab"]
+    assert run_onnx(model, x=ticks)[0].tolist() == [*"aab"]
+    assert to_sklearn(model).predict(X).tolist() == [*"aab"]
+
+
+def test_integers_beyond_int64():
+    model = stump(Feature("x", FeatureKind.INTEGER, offset=2**63), 2**64 - 3)
+    X = pa.table({"x": np.array([0, 2**64 - 3, 2**64 - 2], np.uint64)})
+    with databases.in_duckdb(X) as evaluate:
+        assert evaluate(export_sql(model)) == [*"aab"]
+    assert to_sklearn(model).predict(X).tolist() == [*"aab"]
+    with pytest.raises(ValueError, match="beyond int64"):
+        to_onnx(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments", "message"),
+    [
+        (loans(), ["oracle"], "dialect must be one of"),
+        (loans(), ["duckdb", "proba"], "output must be one of"),
+        (hostile(), ["duckdb", "probability"], "label must say whose probability"),
+        (build((1, 0.5), [FLOAT]), ["duckdb", "probability"], "no probabilities"),
+        (stump(nominal("x", ["\0", "b"]), None, missing=1), [], "NUL"),
+        (bushy(4, ["Age", "age"]), ["sqlite"], r"cannot tell the columns \['Age', 'age'\] apart"),
+    ],
+)
+def test_sql_refusals(model, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        export_sql(model, *arguments)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_model_of_an_array_takes_an_array(dtype):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 3)).astype(dtype), rng.integers(0, 2, 300)
+    model = DecisionTreeClassifier().fit(X, y)
+    assert_array_equal(run_onnx(model, X=X)[0], y)
+    converted = to_sklearn(model)
+    assert_array_equal(converted.predict(sparse.csr_array(X)), y)
+    assert_array_equal(converted.apply(X), model.apply(X))
+    assert (converted.decision_path(X) != model.decision_path(X)).nnz == 0
+    assert converted.feature_importances_ == pytest.approx(model.feature_importances_)
+    assert converted.get_depth() == model.get_depth()
+
+
+def test_onnx_outputs_give_way_to_columns_of_the_same_name():
+    converted = to_onnx(stump(Feature("label", FeatureKind.FLOAT), 0.5))
+    assert [output.name for output in converted.graph.output] == ["label_", "probabilities", "leaf"]
+
+
+def test_scikit_learn_s_own_tools_read_the_converted_tree():
+    converted = to_sklearn(loans())
+    assert isinstance(converted, sklearn_tree.DecisionTreeClassifier)
+    text = sklearn_tree.export_text(converted, feature_names=converted.feature_names_in_)
+    assert "|--- city not in {Bergen, Oslo} or missing <= 0.50" in text
+
+
+def test_cuts_with_no_float32_between_them():
+    root = Split(0, [[1, 0], Split(0, [[0, 1], [1, 0]], 1 + 2e-12)], 1 + 1e-12)
+    X = pa.table({"x": [1, 1 + 1.5e-12, 1 + 3e-12, None]})
+    assert to_sklearn(build(root, [FLOAT], ["a", "b"])).predict(X).tolist() == [*"abaa"]
+
+
+def test_scikit_learn_cannot_blend():
+    with pytest.raises(ValueError, match="blends all branches"):
+        to_sklearn(weather())
+    with pytest.raises(ValueError, match="'wind' has missing values"):
+        to_sklearn(weather(), complete_rows=True).predict(
+            pa.table({"sky": ["sun"], "wind": [None]})
+        )
