@@ -1,0 +1,60 @@
+"""Scoring subtrees with any scorer that scikit-learn accepts."""
+
+from collections.abc import Callable, Iterable
+from copy import copy
+from functools import partial, wraps
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.utils import _safe_indexing, indexable
+
+from gputree.pruning.cross_validation import Scoring
+from gputree.pruning.sample import Sample
+from gputree.pruning.scores import is_built_in, score_by_predicting
+from gputree.pruning.subtrees import Floats
+from gputree.table.columns import Target
+from gputree.table.placement import to_host
+from gputree.tree import Tree
+
+
+def read_scoring(model: Any, X: Any, target: Target) -> Scoring:
+    """What the `scoring` parameter of a model asks for."""
+    from sklearn.metrics import get_scorer
+
+    default = "neg_mean_squared_error" if target.classes is None else "accuracy"
+    given = default if model.scoring is None else model.scoring
+    if not isinstance(given, str):
+        name = getattr(given, "__name__", repr(given))
+        return Scoring(name, False, partial(_call_scorer, given, model, indexable(X)[0]))
+    if is_built_in(given, target):
+        return Scoring(given, True, partial(score_by_predicting, given))
+    return Scoring(given, False, partial(_call_scorer, get_scorer(given), model, None))
+
+
+def _call_scorer(scorer: Any, model: Any, X: Any, trees: Iterable[Tree], sample: Sample) -> Floats:
+    """A scorer that does not look at the rows needs no `X`, and they are then read only once."""
+    rows, target = sample.taken()
+    if X is not None:
+        rows = X if sample.rows is None else _safe_indexing(X, sample.rows)
+    y = target.values if target.classes is None else target.classes[target.values]
+    weights = {"sample_weight": target.weights} if _wants_weights(scorer, target) else {}
+    scores = []
+    for tree in trees:
+        candidate = copy(model)
+        candidate._adopt(tree, sample.shard.schema, target.classes)
+        for name in ("predict", "predict_proba"):
+            if sample.shard.table.on_gpu and hasattr(candidate, name):
+                setattr(candidate, name, _to_host(getattr(candidate, name)))
+        scores.append(scorer(candidate, rows, y, **weights))
+    return np.array(scores, np.float64)
+
+
+def _wants_weights(scorer: Any, target: Target) -> bool:
+    # scikit-learn's scorers take any keyword, and pass it to the metric that they wrap.
+    metric = getattr(scorer, "_score_func", scorer)
+    return target.weights is not None and "sample_weight" in signature(metric).parameters
+
+
+def _to_host(method: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return wraps(method)(lambda X: to_host(method(X)))

@@ -1,0 +1,141 @@
+"""C4.5's pruning with subtree raising, where a node may give way to its heaviest child."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from gputree.pruning.error_based import ROUNDING_SLACK, SIMPLER_TREE_SLACK, estimated_errors
+from gputree.pruning.forest import Forest
+from gputree.pruning.recount import Parts, at_root, count_rows, join, recount
+from gputree.pruning.sample import Sample
+from gputree.pruning.subtrees import Floats, Indices, rows_per_weight, subtree_sums
+from gputree.pruning.walking import Walker
+from gputree.tree import Tree, starts_of
+
+
+def prune_with_raising(tree: Tree, training: Sample, confidence: float, criterion: str) -> Tree:
+    """Children first, make each node a leaf, its heaviest child, or leave it as it is."""
+    pruner = _Pruner(tree, training, confidence)
+    # A raised subtree is pruned again before its ancestors go on, which nests to any depth.
+    passes = [pruner.prune(np.zeros(1, np.int64), at_root(training))]
+    while passes:
+        if raised := next(passes[-1], None):
+            passes.append(pruner.prune(*raised))
+        else:
+            passes.pop()
+    return pruner.result(criterion)
+
+
+class _Pruner:
+    """A tree being edited. A node that is raised hands its test and children to its parent."""
+
+    def __init__(self, tree: Tree, training: Sample, confidence: float) -> None:
+        self.tree, self.confidence = tree, confidence
+        self.walker = Walker(tree, training.shard)
+        self.test = np.arange(tree.n_nodes)
+        self.first_child = tree.first_child.copy()
+        self.n_children = tree.n_children.astype(np.int64)
+        self.class_weights = np.zeros_like(tree.value)
+        self.n_rows = tree.n_rows.copy()
+        self.errors = np.zeros(tree.n_nodes)  # estimated, of each pruned subtree
+
+    def prune(self, roots: Indices, arriving: Parts) -> Iterator[tuple[Indices, Parts]]:
+        """Prune some subtrees, all nodes of one height at once. Yields those to prune again."""
+        forest = self._forest(roots)
+        class_weights, batches = recount(self.walker, forest, arriving)
+        stopped = join(batches)
+        self.class_weights[forest.node] = class_weights
+        self.n_rows[forest.node] = count_rows(forest, stopped)
+        self.errors[forest.node] = as_leaf = self._estimate(class_weights)
+        heaviest = _heaviest_children(forest, class_weights.sum(axis=1))
+        for batch in _by_height(forest):
+            nodes, heirs = forest.node[batch], forest.node[heaviest[batch]]
+            as_is = forest.over_children(np.add, self.errors[forest.node])[batch]
+            as_heir = as_leaf[batch]
+            if len(tried := np.flatnonzero(self.n_children[heirs])):
+                rows = stopped.reaching(forest, batch[tried])
+                as_heir[tried] = self._errors_with(heirs[tried], rows)
+            cut = as_leaf[batch] <= np.minimum(as_is, as_heir) + SIMPLER_TREE_SLACK
+            raised = ~cut & (as_heir <= as_is + SIMPLER_TREE_SLACK)
+            self.n_children[nodes[cut]] = 0
+            self.errors[nodes[~cut]] = as_is[~cut]
+            if raised.any():
+                for field in (self.test, self.first_child, self.n_children):
+                    field[nodes[raised]] = field[heirs[raised]]
+                yield nodes[raised], rows.at(raised[tried])
+
+    def result(self, criterion: str) -> Tree:
+        tree, forest = self.tree, self._forest(np.zeros(1, np.int64))
+        if np.array_equal(forest.test, forest.node):
+            return tree.cut(self.n_children == 0)
+        class_weights = self.class_weights[forest.node]
+        weight = class_weights.sum(axis=1)
+        occupied = forest.node[_nearest_occupied(forest, weight)]
+        value = self.class_weights[occupied] / self.class_weights[occupied].sum(axis=1)[:, None]
+        tests = _tests(tree, forest)
+        if tree.blends_missing:
+            heaviest = _heaviest_children(forest, weight) - forest.first_child
+            tests["missing_branch"] = np.where(forest.is_split, heaviest, 0).astype(np.int32)
+        impurity = np.where(weight > 0, _impurity(value, criterion), 0)
+        n_rows = self.n_rows[forest.node]
+        return replace(tree, **tests, n_rows=n_rows, weight=weight, impurity=impurity, value=value)
+
+    def _forest(self, roots: Indices) -> Forest:
+        return Forest.below(roots, self.test, self.first_child, self.n_children)
+
+    def _estimate(self, class_weights: Floats) -> Floats:
+        counts = class_weights * rows_per_weight(self.tree)
+        rows = counts.sum(axis=1)
+        return estimated_errors(rows, rows - counts.max(axis=1), self.confidence)
+
+    def _errors_with(self, roots: Indices, arriving: Parts) -> Floats:
+        """The estimated errors that some subtrees would have with other rows."""
+        forest = self._forest(roots)
+        errors = self._estimate(recount(self.walker, forest, arriving).class_weights)
+        return subtree_sums(forest.parent, np.where(forest.is_split, 0, errors))[: len(roots)]
+
+
+def _by_height(forest: Forest) -> Iterator[Indices]:
+    """Batches of splits, each after all of its descendants."""
+    pending = forest.is_split.copy()
+    while pending.any():
+        batch = np.flatnonzero(pending & (forest.over_children(np.maximum, pending) == 0))
+        yield batch
+        pending[batch] = False
+
+
+def _heaviest_children(forest: Forest, weight: Floats) -> Indices:
+    """The last of equals, as in J48."""
+    most = forest.over_children(np.maximum, weight)[forest.parent]
+    candidates = np.where(weight > most - ROUNDING_SLACK, np.arange(len(forest)), 0)
+    return forest.over_children(np.maximum, candidates).astype(np.int64)
+
+
+def _nearest_occupied(forest: Forest, weight: Floats) -> Indices:
+    """Each node, or its parent if no row reaches it."""
+    return np.where(weight > 0, np.arange(len(forest)), forest.parent)
+
+
+def _tests(tree: Tree, forest: Forest) -> dict[str, Any]:
+    """The fields of a `Tree` that describe the tests of a forest's nodes."""
+    names = ("kind", "n_children", "threshold", "integer_threshold", "missing_branch", "n_listed")
+    tests = {name: np.where(forest.is_split, getattr(tree, name)[forest.test], 0) for name in names}
+    sizes = tests["n_listed"]
+    shifts = np.repeat(tree.first_listed[forest.test] - starts_of(sizes), sizes)
+    listed = shifts + np.arange(len(shifts))
+    return tests | {
+        "feature": np.where(forest.is_split, tree.feature[forest.test], -1),
+        "listed_category": tree.listed_category[listed],
+        "listed_branch": tree.listed_branch[listed],
+    }
+
+
+def _impurity(shares: Floats, criterion: str) -> Floats:
+    if criterion == "gini":
+        return 1 - (shares * shares).sum(axis=1)
+    if criterion == "error":
+        return 1 - shares.max(axis=1)
+    return entr(shares).sum(axis=1) / np.log(2)

@@ -1,0 +1,126 @@
+"""scikit-learn's scores for a whole series of subtrees at once, from totals at the nodes.
+
+A score that the rows leave undefined is NaN.
+"""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from gputree.backends.cpu import on_host
+from gputree.prediction import Predictor
+from gputree.pruning.cost_complexity import Spans
+from gputree.pruning.sample import Sample
+from gputree.pruning.subtrees import Floats, Indices
+from gputree.pruning.totals import ClassTotals, Residuals, class_totals, residuals
+from gputree.table.columns import Target
+from gputree.table.placement import to_host
+from gputree.tree import Tree
+from gputree_kernels.cpu import pruning as kernels
+
+LEAST_PROBABILITY = np.finfo(np.float64).eps  # where scikit-learn clips for the log-loss
+
+
+def is_built_in(scoring: str, target: Target) -> bool:
+    return scoring in (REGRESSION_SCORES if target.classes is None else CLASS_SCORES)
+
+
+def score_subtrees(scoring: str, tree: Tree, spans: Spans, sample: Sample) -> Floats | None:
+    """The score of each subtree, or None if C4.5 predicts some row from several leaves at once."""
+    if sample.target.classes is None:
+        return REGRESSION_SCORES[scoring](spans, residuals(tree, sample))
+    totals = class_totals(tree, sample)
+    return None if totals.has_divided_rows else CLASS_SCORES[scoring](spans, totals)
+
+
+def score_by_predicting(scoring: str, trees: Iterable[Tree], sample: Sample) -> Floats:
+    """A classifier's scores, with each row in the place of a leaf."""
+    table, target = sample.taken()
+    rows = np.arange(table.n_rows)
+    spans = Spans(rows, np.zeros_like(rows), np.ones_like(rows), 1)
+    assert target.classes is not None
+    class_weights = np.zeros((table.n_rows, len(target.classes)))
+    class_weights[rows, target.values] = 1 if target.weights is None else target.weights
+    by_class, scores = class_weights.sum(axis=0), []
+    for tree in trees:
+        shares = to_host(Predictor(tree, sample.shard.schema).values(table, sample.n_threads))
+        totals = ClassTotals(shares, tree.most_probable(shares), class_weights, by_class)
+        scores.append(CLASS_SCORES[scoring](spans, totals))
+    return np.concatenate(scores)
+
+
+def _accuracy(spans: Spans, totals: ClassTotals) -> Floats:
+    return spans.total(totals.correct) / totals.by_class.sum()
+
+
+def _balanced_accuracy(spans: Spans, totals: ClassTotals) -> Floats:
+    present = totals.by_class > 0
+    recalled = totals.correct / np.where(present, totals.by_class, 1)[totals.predicted]
+    return spans.total(recalled) / present.sum()
+
+
+def _neg_log_loss(spans: Spans, totals: ClassTotals) -> Floats:
+    logs = np.log(np.clip(totals.probabilities, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
+    return spans.total((totals.class_weights * logs).sum(axis=1)) / totals.by_class.sum()
+
+
+def _roc_auc(spans: Spans, totals: ClassTotals) -> Floats:
+    """The mean, over the classes that occur, of the area for that class against the rest."""
+    by_class, weight = totals.by_class, totals.class_weights.sum(axis=1)
+    present = np.flatnonzero(by_class)
+    if len(present) < 2:
+        return np.full(spans.length, np.nan)
+    # Each node enters the series with its rows and later leaves it, which takes them away again.
+    nodes, step = np.tile(spans.nodes, 2), np.concatenate([spans.start, spans.stop])
+    order = np.flatnonzero((weight[nodes] > 0) & (step < spans.length))
+    order = order[np.argsort(step[order], kind="stable")]
+    nodes, step, sign = nodes[order], step[order], np.where(order < len(spans.nodes), 1, -1)
+    areas = []
+    for label in present[1:] if len(by_class) == 2 else present:
+        positive = totals.class_weights[nodes, label]
+        pairs = _ordered_pairs(
+            totals.probabilities[nodes, label],
+            sign * positive / by_class[label],
+            sign * (weight[nodes] - positive) / np.delete(by_class, label).sum(),
+        )
+        areas.append(np.cumsum(np.bincount(step, pairs, spans.length)))
+    return np.mean(areas, axis=0)
+
+
+def _ordered_pairs(score: Floats, positive: Floats, negative: Floats) -> Floats:
+    """What each group of rows adds to the pairs whose positive scores higher. A tie is half."""
+    rank = np.unique(score, return_inverse=True)[1]
+    negative_below = _earlier_and_lower(rank, negative)
+    positive_above = _earlier_and_lower(rank.max() - rank, positive)
+    return positive * (negative_below + negative / 2) + negative * positive_above
+
+
+def _earlier_and_lower(rank: Indices, weight: Floats) -> Floats:
+    sums = np.zeros(len(rank))
+    on_host(kernels.sum_earlier_and_lower, 1, rank, weight, np.zeros(rank.max() + 2), sums)
+    return sums
+
+
+def _mean_squared_error(spans: Spans, sums: Residuals) -> Floats:
+    return np.maximum(spans.total(sums.squares), 0) / sums.weight[0]
+
+
+def _r2(spans: Spans, sums: Residuals) -> Floats:
+    mean_square = sums.squares[0] / sums.weight[0]
+    variance = mean_square - (sums.total[0] / sums.weight[0]) ** 2
+    is_constant = variance <= 1e-12 * mean_square
+    return 1 - _mean_squared_error(spans, sums) / (np.nan if is_constant else variance)
+
+
+CLASS_SCORES: dict[str, Callable[[Spans, ClassTotals], Floats]] = {
+    "accuracy": _accuracy,
+    "balanced_accuracy": _balanced_accuracy,
+    "neg_log_loss": _neg_log_loss,
+    "roc_auc": _roc_auc,
+    "roc_auc_ovr": _roc_auc,
+}
+REGRESSION_SCORES: dict[str, Callable[[Spans, Residuals], Floats]] = {
+    "neg_mean_squared_error": lambda *args: -_mean_squared_error(*args),
+    "neg_root_mean_squared_error": lambda *args: -np.sqrt(_mean_squared_error(*args)),
+    "r2": _r2,
+}

@@ -1,0 +1,146 @@
+import numpy as np
+import pytest
+from naive_pruning import mixed_table
+from sklearn.base import clone
+from sklearn.metrics import fbeta_score, get_scorer, make_scorer
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit, TimeSeriesSplit
+
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from gputree.pruning.cross_validation import GRID_SIZE
+from gputree.pruning.folds import Splitter
+from gputree.table import read_target
+
+CV = {"pruning": "cross_validation"}
+
+
+def error_where_a_is_positive(model, X, y):
+    return -np.mean((model.predict(X) != y)[X["a"] > 0])
+
+
+def assert_table_equals_refitting(model, X, y, weights=None, groups=None):
+    """Score each row of the table with scikit-learn's own scorer."""
+    table = model.fit(X, y, weights, groups=groups).pruning_table_
+    plain, scorer = clone(model).set_params(pruning=None), get_scorer(model.scoring)
+    alphas = plain.cost_complexity_pruning_path(X, y, weights).ccp_alphas
+    middles = np.append(np.sqrt(alphas[:-1] * alphas[1:]), 1e9)[np.isin(alphas, table.alpha)]
+
+    def scores(training, held_out, at):
+        def weights_of(rows):
+            return {} if weights is None else {"sample_weight": weights[rows]}
+
+        grown = plain.fit(X.iloc[training], y[training], **weights_of(training))
+        subtrees = [grown.prune(ccp_alpha=alpha) for alpha in at]
+        return [scorer(s, X.iloc[held_out], y[held_out], **weights_of(held_out)) for s in subtrees]
+
+    folds = np.array([scores(*split, middles) for split in model.cv.split(X, y, groups)])
+    standard_error = folds.std(axis=0, ddof=1) / np.sqrt(len(folds))
+    every_row = np.arange(len(y))
+    np.testing.assert_allclose(table.cv_score, folds.mean(axis=0), atol=1e-7)
+    np.testing.assert_allclose(table.cv_standard_error, standard_error, atol=1e-7)
+    np.testing.assert_allclose(
+        table.train_score, scores(every_row, every_row, table.alpha), atol=1e-7
+    )
+    assert table.n_leaves.tolist() == [plain.prune(ccp_alpha=a).get_n_leaves() for a in table.alpha]
+    assert model.tree_ == plain.prune(ccp_alpha=model.ccp_alpha_).tree_
+
+
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, C45Classifier])
+@pytest.mark.parametrize(
+    "scoring", ["accuracy", "balanced_accuracy", "neg_log_loss", "roc_auc", "roc_auc_ovr", "f1"]
+)
+def test_class_scores(estimator, scoring):
+    X, y = mixed_table(0)
+    y = y > 0 if scoring in ("roc_auc", "f1") else np.take(["low", "mid", "high"], y)
+    weights = np.random.default_rng(0).integers(1, 9, len(y)) / 4
+    model = estimator(**CV, scoring=scoring, cv=KFold(2), max_depth=4)
+    assert_table_equals_refitting(model, X, y, weights)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    ["neg_mean_squared_error", "neg_root_mean_squared_error", "r2", "neg_mean_absolute_error"],
+)
+def test_regression_scores(scoring):
+    X, y = mixed_table(1)
+    model = DecisionTreeRegressor(**CV, scoring=scoring, cv=TimeSeriesSplit(2), max_depth=4)
+    assert_table_equals_refitting(model, X, y + 1000.0, np.linspace(0.1, 2, len(y)))
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    ["accuracy", error_where_a_is_positive, make_scorer(fbeta_score, beta=2, average="macro")],
+)
+def test_groups_and_the_users_own_scorers(scoring):
+    X, y = mixed_table(2)
+    model = ID3Classifier(**CV, scoring=scoring, cv=GroupKFold(3), max_depth=3)
+    assert_table_equals_refitting(model, X, y, groups=np.arange(len(y)) // 20)
+
+
+def test_other_scorers_try_a_grid_from_the_whole_tree_to_its_root():
+    X, y = mixed_table(3)
+    y = y + np.random.default_rng(0).normal(size=len(y))
+    every = DecisionTreeRegressor(**CV, cv=2).fit(X, y).pruning_table_
+    grid = DecisionTreeRegressor(**CV, cv=2, scoring="neg_max_error").fit(X, y).pruning_table_
+    assert GRID_SIZE / 2 < len(grid.alpha) <= GRID_SIZE < len(every.alpha)
+    assert np.array_equal(grid.n_leaves[[0, -1]], every.n_leaves[[0, -1]])
+
+
+def test_the_two_rules():
+    X, y = mixed_table(4, n_rows=1000)
+    best = DecisionTreeClassifier(**CV, cv_rule="minimum").fit(X, y).pruning_table_
+    model = DecisionTreeClassifier(**CV).fit(X, y)
+    table = model.pruning_table_
+    assert best.cv_score[best.chosen] == pytest.approx(table.cv_score.max())
+    enough = table.cv_score >= best.cv_score[best.chosen] - best.cv_standard_error[best.chosen]
+    assert model.get_n_leaves() == table.n_leaves[enough].min() < best.n_leaves[best.chosen]
+
+
+def test_ccp_alpha_is_the_lowest_that_is_tried():
+    model = DecisionTreeClassifier(**CV, ccp_alpha=0.05).fit(*mixed_table(0))
+    assert model.pruning_table_.alpha[0] == 0.05
+
+
+@pytest.mark.parametrize("cv", [5, LeaveOneOut(), ShuffleSplit(1, test_size=9, random_state=0)])
+def test_sorted_rows_and_a_class_of_one_row(cv):
+    y = np.repeat([0, 1, 2, 3], [10, 10, 10, 1])
+    model = DecisionTreeClassifier(**CV, cv=cv).fit(np.c_[y], y)
+    assert np.array_equal(model.predict(np.c_[:3]), [0, 1, 2])
+
+
+def test_default_folds_spread_each_class_evenly_and_skip_weightless_rows():
+    y, weights = np.repeat([0, 1, 2], [60, 20, 3]), np.repeat([0, 1], [10, 73])
+    folds = Splitter(read_target(y, weights, len(y), regression=False), None, 0).folds(5, None)
+    assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(10, 83))
+    for training, held_out in folds:
+        assert np.bincount(y[held_out])[:2].tolist() == [10, 4]
+        assert sorted([*training, *held_out]) == list(range(10, 83))
+
+
+def test_a_number_of_folds_keeps_groups_whole():
+    groups = np.repeat(list("abcdefg"), 5)
+    target = read_target(np.arange(35), None, 35, regression=True)
+    for training, held_out in Splitter(target, groups, 0).folds(3, None):
+        assert not set(groups[training]) & set(groups[held_out])
+
+
+def test_the_table_goes_when_the_tree_is_replaced():
+    X, y = mixed_table(0)
+    model = DecisionTreeClassifier(**CV).fit(X, y)
+    assert not hasattr(model.prune(n_leaves=2), "pruning_table_")
+    assert model.pruning_table_.scoring == "accuracy"
+    assert not hasattr(model.set_params(pruning=None).fit(X, y), "ccp_alpha_")
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"cv": 9}, "at least 9 rows"),
+        ({"cv": []}, "no splits"),
+        ({"cv": [([0, 1], [])]}, "no rows on one side"),
+        ({"scoring": "acuracy"}, "scoring"),
+        ({"scoring": "roc_auc", "cv": LeaveOneOut()}, "undefined"),
+    ],
+)
+def test_bad_parameters_are_named(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        DecisionTreeClassifier(**CV, **parameters).fit(np.c_[:6], [0, 0, 0, 1, 1, 1])
