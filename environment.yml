@@ -12,11 +12,10 @@ dependencies:
   - numpy>=2.0
   - pandas>=2.2
   - pyarrow>=17
-  - python-duckdb>=1.3
   - rich>=13
   - scikit-learn>=1.6
   - scipy>=1.13
-  - typer>=0.16
+  - typer>=0.20
   - pip
   - pip:
       # CuPy, the kernel compiler and their CUDA libraries. For a CUDA 12 driver, use cuda12.

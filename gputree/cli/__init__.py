@@ -1,0 +1,5 @@
+"""The `gputree` command."""
+
+from gputree.cli.app import main
+
+__all__ = ["main"]
