@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import _safe_indexing, indexable
 
+from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.cross_validation import Scoring
 from gputree.pruning.sample import Sample
-from gputree.pruning.scores import is_built_in, score_by_predicting
+from gputree.pruning.scores import Judge, built_in_judge, is_built_in
 from gputree.pruning.subtrees import Floats
 from gputree.table.columns import Target
 from gputree.table.placement import to_host
@@ -26,10 +27,14 @@ def read_scoring(model: Any, X: Any, target: Target) -> Scoring:
     given = default if model.scoring is None else model.scoring
     if not isinstance(given, str):
         name = getattr(given, "__name__", repr(given))
-        return Scoring(name, False, partial(_call_scorer, given, model, indexable(X)[0]))
+        return Scoring(name, partial(_scorer_judge, given, model, indexable(X)[0]))
     if is_built_in(given, target):
-        return Scoring(given, True, partial(score_by_predicting, given))
-    return Scoring(given, False, partial(_call_scorer, get_scorer(given), model, None))
+        return Scoring(given, partial(built_in_judge, given))
+    return Scoring(given, partial(_scorer_judge, get_scorer(given), model, None))
+
+
+def _scorer_judge(scorer: Any, model: Any, X: Any, path: CostComplexityPath, rows: Sample) -> Judge:
+    return Judge(lambda at: _call_scorer(scorer, model, X, map(path.subtree, at), rows), True)
 
 
 def _call_scorer(scorer: Any, model: Any, X: Any, trees: Iterable[Tree], sample: Sample) -> Floats:

@@ -23,6 +23,11 @@ class Spans(NamedTuple):
     stop: Indices
     length: int
 
+    @classmethod
+    def of_one(cls, n_leaves: int) -> "Spans":
+        leaves = np.arange(n_leaves)
+        return cls(leaves, np.zeros_like(leaves), np.ones_like(leaves), 1)
+
     def total(self, values: Floats) -> Floats:
         """For each subtree, the sum over its leaves of a value that every node has."""
         values = values[self.nodes]

@@ -1,15 +1,14 @@
 """Choosing the cost-complexity alpha by cross-validation, with one tree grown for each fold."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.sample import Sample
-from gputree.pruning.scores import score_subtrees
+from gputree.pruning.scores import Judge
 from gputree.pruning.subtrees import Floats, Indices
-from gputree.tree import Tree
 
 # How many subtrees are tried when each must predict the rows to be scored.
 GRID_SIZE = 32
@@ -33,8 +32,7 @@ class PruningTable:
 @dataclass(frozen=True)
 class Scoring:
     name: str
-    is_built_in: bool  # `score_subtrees` knows the name
-    by_predicting: Callable[[Iterable[Tree], Sample], Floats]
+    judge: Callable[[CostComplexityPath, Sample], Judge]
 
 
 def cross_validate(
@@ -51,33 +49,15 @@ def cross_validate(
     n_leaves = path.n_leaves(alphas)
     # A subtree is optimal over a range of alphas. As in CART, the geometric middle stands for it.
     middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
-    trials = [(fold, middles, replace(training, rows=held_out)) for fold, held_out in folds]
-    trials.append((path, alphas, training))
-    tried, scores = np.arange(len(alphas)), _from_totals(trials, scoring)
-    if scores is None:
-        tried = _grid(n_leaves)
-        scores = [
-            scoring.by_predicting(map(fold.subtree, at[tried]), rows) for fold, at, rows in trials
-        ]
-    mean, error = _mean_and_standard_error(np.array(scores[:-1]), scoring.name)
+    whole = scoring.judge(path, training)
+    judges = [scoring.judge(fold, replace(training, rows=held_out)) for fold, held_out in folds]
+    if any(judge.must_predict for judge in (whole, *judges)):
+        grid = _grid(n_leaves)
+        alphas, middles, n_leaves = alphas[grid], middles[grid], n_leaves[grid]
+    scores = np.array([judge.scores(middles) for judge in judges])
+    mean, error = _mean_and_standard_error(scores, scoring.name)
     chosen = _smallest_within(mean, error if one_standard_error else np.zeros_like(error))
-    return PruningTable(
-        alphas[tried], n_leaves[tried], scores[-1], mean, error, chosen, scoring.name
-    )
-
-
-def _from_totals(
-    trials: list[tuple[CostComplexityPath, Floats, Sample]], scoring: Scoring
-) -> list[Floats] | None:
-    if not scoring.is_built_in:
-        return None
-    scores = []
-    for path, alphas, rows in trials:
-        score = score_subtrees(scoring.name, path.tree, path.spans(alphas), rows)
-        if score is None:
-            return None
-        scores.append(score)
-    return scores
+    return PruningTable(alphas, n_leaves, whole.scores(alphas), mean, error, chosen, scoring.name)
 
 
 def _grid(n_leaves: Indices) -> Indices:

@@ -100,11 +100,11 @@ class _Pruner:
 
 def _by_height(forest: Forest) -> Iterator[Indices]:
     """Batches of splits, each after all of its descendants."""
-    pending = forest.is_split.copy()
-    while pending.any():
-        batch = np.flatnonzero(pending & (forest.over_children(np.maximum, pending) == 0))
-        yield batch
-        pending[batch] = False
+    pending = np.flatnonzero(forest.is_split)
+    while len(pending):
+        must_wait = np.isin(pending, forest.parent[pending], kind="table")
+        yield pending[~must_wait]
+        pending = pending[must_wait]
 
 
 def _heaviest_children(forest: Forest, weight: Floats) -> Indices:

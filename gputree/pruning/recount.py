@@ -74,14 +74,12 @@ def recount(
     value is known, so a node must wait until no part is held up above it.
     """
     walk, labels = walker.through(forest), walker.shard.outcomes.labels
-    n_classes = walker.tree.value.shape[1]
-    held = np.zeros((len(forest), n_classes))
+    held = np.zeros((len(forest), walker.tree.value.shape[1]))
     stopped, waiting = [], None
     while True:
         parts = arriving._replace(node=walk(arriving.row, arriving.node))
         stopped.append(parts)
-        cells = parts.node * n_classes + labels[parts.row]
-        held += sum_by_group(cells, parts.weight, held.size).reshape(held.shape)
+        held += weigh_classes(parts, labels, held.shape)
         weight = held.sum(axis=1)
         blocked = forest.is_split & (weight > 0)
         if not blocked.any():
@@ -94,6 +92,13 @@ def recount(
         arriving = _divide(forest, waiting.where(leaves_now), _shares(forest, known))
         waiting = waiting.where(~leaves_now)
         held[released] = 0
+
+
+def weigh_classes(parts: Parts, labels: Array, shape: tuple[int, ...]) -> Floats:
+    """The weight of the parts that are at each node, by class."""
+    n_nodes, n_classes = shape
+    cells = parts.node * n_classes + labels[parts.row]
+    return sum_by_group(cells, parts.weight, n_nodes * n_classes).reshape(shape)
 
 
 def join(batches: list[Parts]) -> Parts:

@@ -3,49 +3,65 @@
 A score that the rows leave undefined is NaN.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from gputree.backends.cpu import on_host
 from gputree.prediction import Predictor
-from gputree.pruning.cost_complexity import Spans
+from gputree.pruning.cost_complexity import CostComplexityPath, Spans
 from gputree.pruning.sample import Sample
 from gputree.pruning.subtrees import Floats, Indices
-from gputree.pruning.totals import ClassTotals, Residuals, class_totals, residuals
+from gputree.pruning.totals import ClassTotals, Residuals, residuals, whole_row_totals
 from gputree.table.columns import Target
 from gputree.table.placement import to_host
-from gputree.tree import Tree
 from gputree_kernels.cpu import pruning as kernels
 
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # where scikit-learn clips for the log-loss
+
+
+class Judge(NamedTuple):
+    """Scores the subtrees of one tree on some rows."""
+
+    scores: Callable[[Floats], Floats]  # at ascending alphas
+    must_predict: bool  # so each alpha takes time
 
 
 def is_built_in(scoring: str, target: Target) -> bool:
     return scoring in (REGRESSION_SCORES if target.classes is None else CLASS_SCORES)
 
 
-def score_subtrees(scoring: str, tree: Tree, spans: Spans, sample: Sample) -> Floats | None:
-    """The score of each subtree, or None if C4.5 predicts some row from several leaves at once."""
+def built_in_judge(scoring: str, path: CostComplexityPath, sample: Sample) -> Judge:
     if sample.target.classes is None:
-        return REGRESSION_SCORES[scoring](spans, residuals(tree, sample))
-    totals = class_totals(tree, sample)
-    return None if totals.has_divided_rows else CLASS_SCORES[scoring](spans, totals)
+        sums = residuals(path.tree, sample)
+        return Judge(lambda alphas: REGRESSION_SCORES[scoring](path.spans(alphas), sums), False)
+    totals, divided = whole_row_totals(path.tree, sample)
+    if not len(divided):
+        return Judge(lambda alphas: CLASS_SCORES[scoring](path.spans(alphas), totals), False)
+    return Judge(partial(_with_blended, scoring, path, totals, replace(sample, rows=divided)), True)
 
 
-def score_by_predicting(scoring: str, trees: Iterable[Tree], sample: Sample) -> Floats:
-    """A classifier's scores, with each row in the place of a leaf."""
-    table, target = sample.taken()
-    rows = np.arange(table.n_rows)
-    spans = Spans(rows, np.zeros_like(rows), np.ones_like(rows), 1)
-    assert target.classes is not None
-    class_weights = np.zeros((table.n_rows, len(target.classes)))
-    class_weights[rows, target.values] = 1 if target.weights is None else target.weights
-    by_class, scores = class_weights.sum(axis=0), []
-    for tree in trees:
-        shares = to_host(Predictor(tree, sample.shard.schema).values(table, sample.n_threads))
-        totals = ClassTotals(shares, tree.most_probable(shares), class_weights, by_class)
-        scores.append(CLASS_SCORES[scoring](spans, totals))
+def _with_blended(
+    scoring: str, path: CostComplexityPath, whole: ClassTotals, divided: Sample, alphas: Floats
+) -> Floats:
+    """A row that C4.5 divides has a prediction of its own, so it is scored as one more leaf."""
+    table, target = divided.taken()
+    by_row = np.zeros((table.n_rows, len(whole.by_class)))
+    by_row[np.arange(len(by_row)), target.values] = 1 if target.weights is None else target.weights
+    by_class, spans, scores = whole.by_class + by_row.sum(axis=0), path.spans(alphas), []
+    for step, tree in enumerate(map(path.subtree, alphas)):
+        shares = to_host(Predictor(tree, divided.shard.schema).values(table, divided.n_threads))
+        leaves = spans.nodes[(spans.start <= step) & (step < spans.stop)]
+        totals = ClassTotals(
+            np.concatenate([whole.probabilities[leaves], shares]),
+            np.concatenate([whole.predicted[leaves], tree.most_probable(shares)]),
+            np.concatenate([whole.class_weights[leaves], by_row]),
+            by_class,
+        )
+        scores.append(CLASS_SCORES[scoring](Spans.of_one(len(totals.predicted)), totals))
     return np.concatenate(scores)
 
 

@@ -46,10 +46,9 @@ def cut_where_cheaper(tree: Tree, leaf_cost: Floats, slack: Floats | float) -> T
 def rows_per_weight(tree: Tree) -> float:
     """How many rows a unit of weight counts as, where errors are estimated from counts.
 
-    Weights are counts, as they are when C4.5 grows. The other algorithms ignore the unit of weight,
-    so weights that average below 1 (those that sum to 1, say) are scaled up.
+    Weights are counts, unless they average below 1, as those that sum to 1 do.
     """
-    return 1.0 if tree.blends_missing else max(1.0, float(tree.n_rows[0] / tree.weight[0]))
+    return max(1.0, float(tree.n_rows[0] / tree.weight[0]))
 
 
 def training_errors(tree: Tree) -> tuple[Floats, Floats]:

@@ -24,11 +24,13 @@ def sum_by_group(groups: Array, values: Array | None, n_groups: int) -> Floats:
     if values is None:
         return sums + to_host(np.bincount(groups, minlength=n_groups))
     slice_bits = SIGNIFICANT_BITS - len(values).bit_length()
-    while largest := float(np.abs(values).max()):
+    while largest := max(float(values.max()), -float(values.min())):
         if not math.isfinite(largest):
             raise ValueError("The targets or weights are too large to score. Scale them down.")
         unit = max(math.ldexp(1, math.frexp(largest)[1] - slice_bits), SMALLEST_FLOAT)
-        top = np.rint(values / unit) * unit
+        top = values / unit
+        np.rint(top, out=top)
+        top *= unit
         sums += to_host(np.bincount(groups, top, n_groups))
-        values = values - top
+        values = np.subtract(values, top, out=top)
     return sums
