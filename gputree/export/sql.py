@@ -1,6 +1,6 @@
 """A tree as one SQL expression."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,26 +14,23 @@ from gputree.tree import BLENDED_TIE_SLACK, Tree
 _OUTPUTS = ("label", "probability", "leaf")
 _LOOKUP_WIDTH = 16
 _JIT_NODES = 100
-_JIT_ADVICE = "/* Run SET jit = off first: PostgreSQL's JIT can take minutes to compile this. */\n"
+_JIT_ADVICE = "/* Run SET jit = off first: PostgreSQL's JIT is slow to compile this. */\n"
 
 # The odd names keep these tables' columns from hiding the user's.
 _WALK = """\
 (WITH RECURSIVE
-  gputree_branches (gputree_parent, gputree_child, gputree_share) AS (VALUES
-    {branches}),
-  gputree_leaves (gputree_leaf, gputree_rank, gputree_value) AS (VALUES
-    {leaves}),
+{branches.definition}{leaves.definition}\
   gputree_walk (gputree_node, gputree_weight, gputree_next) AS (
     SELECT -1, {one}, 0
     UNION ALL
     SELECT gputree_child,
       CASE WHEN gputree_next IS NULL THEN gputree_weight * gputree_share ELSE gputree_weight END,
       {next_node}
-    FROM gputree_walk JOIN gputree_branches ON gputree_parent = gputree_node
+    FROM gputree_walk {branches.join}
     WHERE COALESCE(gputree_child = gputree_next, gputree_share > 0)),
   gputree_sums AS (
     SELECT gputree_rank, SUM(gputree_weight * gputree_value) AS gputree_sum
-    FROM gputree_walk JOIN gputree_leaves ON gputree_leaf = gputree_node
+    FROM gputree_walk {leaves.join}
     GROUP BY gputree_rank)
 {answer})"""
 _BLENDED_PROBABILITY = "SELECT COALESCE(SUM(gputree_sum), 0) FROM gputree_sums"
@@ -67,7 +64,7 @@ def export_sql(
         expression = writer.probability(_position_of(label, classes))
     else:
         expression = writer.numbers(0) if classes is None else writer.label(classes.tolist())
-    slow_to_compile = dialect == "postgresql" and tree.n_nodes > _JIT_NODES
+    slow_to_compile = dialect == "postgresql" and (writer.blends or tree.n_nodes > _JIT_NODES)
     return _JIT_ADVICE + expression if slow_to_compile else expression
 
 
@@ -144,17 +141,17 @@ class _Writer:
         """For C4.5, walk down every branch where `plain` has met a missing value."""
         if not self.blends:
             return plain
-        tree, real = self.tree, self.dialect.real
+        tree, by_node = self.tree, self.dialect.rows_by_node
         below = np.bincount(tree.parent[1:], tree.weight[1:])[tree.parent[1:]]
-        shares = [1.0, *(tree.weight[1:] / np.where(below > 0, below, 1)).tolist()]
+        shares = np.append(1.0, tree.weight[1:] / np.where(below > 0, below, 1))
         values = tree.value[:, columns]
         listed = (values > 0) & tree.is_leaf[:, None]
         listed[-1, 0] = True  # VALUES may not be empty
         leaves, ranks = np.nonzero(listed)
         walk = _WALK.format(
-            branches=_rows(zip(tree.parent, range(tree.n_nodes), map(real, shares), strict=True)),
-            leaves=_rows(zip(leaves, ranks, map(real, values[listed].tolist()), strict=True)),
-            one=real(1.0),
+            branches=by_node("branch", tree.parent, child=np.arange(tree.n_nodes), share=shares),
+            leaves=by_node("leaf", leaves, rank=ranks, value=values[listed]),
+            one=self.dialect.real(1.0),
             next_node=self._next_node(),
             answer=answer,
         )
@@ -191,10 +188,6 @@ def _nesting(tree: Tree) -> list[int]:
 def _lookup(cases: list[tuple[int, str]]) -> str:
     whens = "".join(f"\n      WHEN gputree_child <= {last} THEN {case}" for last, case in cases)
     return f"CASE{whens} END"
-
-
-def _rows(rows: Iterable[tuple[Any, Any, Any]]) -> str:
-    return ",\n    ".join("({}, {}, {})".format(*row) for row in rows)
 
 
 def _refuse_names_alike(tree: Tree, schema: Schema) -> None:

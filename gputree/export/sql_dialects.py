@@ -2,7 +2,7 @@
 
 import math
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,13 @@ from gputree.explanation.conditions import EXACT_INTEGERS, Condition, Cut, Membe
 from gputree.explanation.wording import instant
 from gputree.table.arrays import NANOSECONDS
 from gputree.table.schema import Feature, FeatureKind
+
+
+class NodeRows(NamedTuple):
+    """Constant rows that each belong to a node."""
+
+    definition: str  # for the WITH clause
+    join: str  # adds the rows of the node `gputree_node`
 
 
 class Dialect:
@@ -55,6 +62,16 @@ class Dialect:
     def comparison(self, feature: Feature, operator: str, cut: Cut) -> str:
         bound = self.exact(cut) if feature.is_number else self.time(feature, int(cut))
         return f"{self.name(feature.name)} {operator} {bound}"
+
+    def rows_by_node(self, table: str, nodes: Any, **columns: Any) -> NodeRows:
+        """`nodes` ascends from -1 or more. Each column is given the prefix `gputree_`."""
+        rows = zip(*(column.tolist() for column in (nodes, *columns.values())), strict=True)
+        values = ",\n    ".join(f"({', '.join(map(self.value, row))})" for row in rows)
+        names = ", ".join(f"gputree_{name}" for name in (f"{table}_node", *columns))
+        return NodeRows(
+            f"  gputree_{table} ({names}) AS (VALUES\n    {values}),\n",
+            f"JOIN gputree_{table} ON gputree_{table}_node = gputree_node",
+        )
 
     def name(self, name: str) -> str:
         return _quoted(name, '"')
@@ -102,6 +119,21 @@ class DuckDB(Dialect):
 
 class PostgreSQL(Dialect):
     ignores_case = False
+
+    def rows_by_node(self, table: str, nodes: Any, **columns: Any) -> NodeRows:
+        """As arrays, since PostgreSQL would scan a VALUES list at every step of every row."""
+
+        def array(values: Any) -> str:
+            element = "float8" if values.dtype.kind == "f" else "int"
+            return f"('{{{','.join(map(repr, values.tolist()))}}}'::{element}[])"
+
+        bounds = np.arange(-1, nodes[-1] + 2)
+        ends = array(np.searchsorted(nodes, bounds))
+        span = f"{ends}[gputree_node + 2] + 1, {ends}[gputree_node + 3]"
+        cells = ", ".join(f"{array(v)}[gputree_row] AS gputree_{k}" for k, v in columns.items())
+        # OFFSET keeps the planner from copying an array to every place that names its column.
+        rows = f"SELECT {cells}\n      FROM generate_series({span}) AS gputree_row OFFSET 0"
+        return NodeRows("", f"CROSS JOIN LATERAL (\n      {rows}) AS gputree_{table}")
 
     def text(self, text: str) -> str:
         # What a backslash means in a plain string depends on a setting of the server.
