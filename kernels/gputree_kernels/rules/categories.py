@@ -93,6 +93,7 @@ def rate_categories(
 @compiled_once
 def assign_categories(
     categories: Any,
+    rules: Rules,
     judge: Judge,
     items: Items,
     stretch: tuple[int, int],
@@ -104,15 +105,14 @@ def assign_categories(
     n_levels = _collect(items, stretch, judge.parent.total, levels, pad)
     n_known = _n_known(levels, n_levels)
     branches = levels.keys
-    is_blended = node[at.MISSING_BRANCH] == at.EVERY_BRANCH
     if categories.is_multiway:
-        node[at.KIND], node[at.N_CHILDREN] = at.MULTIWAY, n_known if is_blended else n_levels
+        node[at.KIND], node[at.N_CHILDREN] = at.MULTIWAY, n_known if rules.is_c45 else n_levels
         for level in range(n_levels):
             branches[level] = level
     else:
         node[at.KIND] = at.SUBSET
         _recall_subset(levels, n_levels, node[at.CUT])
-    if not is_blended:
+    if not rules.is_c45:
         node[at.MISSING_BRANCH] = branches[n_known] if n_known < n_levels else at.NONE_MISSING
     node[at.N_LISTED] = n_known
     for level in range(n_known):
@@ -121,7 +121,7 @@ def assign_categories(
 
 @variant(rate_categories, NoCategories)
 @variant(assign_categories, NoCategories)
-def _never_called(*_: Any) -> None:
+def _never_called(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> None:
     pass
 
 

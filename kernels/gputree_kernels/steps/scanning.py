@@ -261,7 +261,7 @@ def choose_splits(
     first, stop = binning.first_bin[node[at.FEATURE]], binning.first_bin[node[at.FEATURE] + 1]
     if is_nominal(rules, node[at.FEATURE]):
         levels, pad = levels_of(search.levels, team.number), search.pads[worker(team)]
-        assign_categories(rules.categories, judge, bins, (first, stop), levels, pad, node)
+        assign_categories(rules.categories, rules, judge, bins, (first, stop), levels, pad, node)
         node[at.FIRST_LISTED] = index * (len(listed) // len(search.nodes))
         for place in range(node[at.N_LISTED]):
             listed[node[at.FIRST_LISTED] + place] = levels.codes[place]

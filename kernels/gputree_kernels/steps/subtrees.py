@@ -218,7 +218,7 @@ def _split(
     if is_nominal(rules, feature):
         cells = Cells(list_of(bench, node, feature), bench.keys[feature], bench.samples)
         whole = np.int64(0), node[at.SIZE]
-        assign_categories(rules.categories, judge, cells, whole, levels, pad, node)
+        assign_categories(rules.categories, rules, judge, cells, whole, levels, pad, node)
         node[at.FIRST_LISTED] = add_atomically(forest.counters, N_LISTED, node[at.N_LISTED])
     first, n_children = (
         add_atomically(forest.counters, N_NODES, node[at.N_CHILDREN]),

@@ -1,0 +1,149 @@
+"""CuPy arrays, and Numba CUDA kernels on CuPy's current stream."""
+
+import functools
+from contextlib import AbstractContextManager
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gputree import tuning
+from gputree.backends.device import BLOCK, WARP, Crew, Device, Kernel, Segments
+from gputree.backends.layouts import arrays_of, layouts_of
+from gputree.table.columns import Array, Table
+from gputree.table.placement import is_on_gpu
+from gputree_kernels.cells import Source
+from gputree_kernels.cuda.compiler import cuda_kernel, quiet_launches
+from gputree_kernels.cuda.histogram import Counter, count_entries
+from gputree_kernels.cuda.primitives import Memory, do_nothing
+from gputree_kernels.cuda.refining import load_runs, sweep_runs
+from gputree_kernels.rules.judging import Rules
+from gputree_kernels.sequences import Cells
+from gputree_kernels.statistics import PAD_ROWS
+from gputree_kernels.steps.coding import Binning
+from gputree_kernels.steps.refining import Round, Rows
+from gputree_kernels.steps.scanning import Search
+
+_WORD = 8  # bytes
+_HISTOGRAM_LANES = 512
+_SHARED_BYTES = 72 * 1024  # three blocks fit in a recent multiprocessor
+_STATIC_SHARED_BYTES = 1024
+_CELLS_PER_LANE = 64  # a longer run is swept by a whole block instead of a warp
+_RESIDENT_LANES = 1024  # of one multiprocessor
+
+
+@functools.cache
+def _properties(number: int) -> dict[str, Any]:
+    return cupy.cuda.runtime.getDeviceProperties(number)
+
+
+class CudaDevice(Device):
+    xp = cupy
+
+    def __init__(self, number: int) -> None:
+        super().__init__()
+        self.name, self.tuning, self._number = f"cuda:{number}", tuning.CUDA, number
+        self._n_multiprocessors = _properties(number)["multiProcessorCount"]
+
+    def selected(self) -> AbstractContextManager[Any]:
+        return cupy.cuda.Device(self._number)
+
+    def check(self) -> None:
+        """Raise an error unless a kernel can be compiled and launched."""
+        with self.selected():
+            self.launch(do_nothing, Crew(1, 1, WARP), 0)
+
+    def upload(self, array: Array) -> Array:
+        return cupy.asarray(array, order="C")
+
+    def source(self, table: Table) -> tuple[Source, object]:
+        """A contiguous matrix on this GPU is read where it is. Anything else is packed."""
+        arrays = [
+            a if a.flags.c_contiguous or a.flags.f_contiguous else a.copy()
+            for a in arrays_of(table)
+        ]
+        flat = [(a if a.flags.c_contiguous else a.T).reshape(-1).view(np.int8) for a in arrays]
+        starts = np.cumsum([0] + [-(-len(part) // _WORD) * _WORD for part in flat]).tolist()
+        if len(flat) == 1:
+            buffer = cupy.asarray(flat[0])
+        else:
+            buffer = cupy.empty(starts[-1], np.int8)
+            for part, start in zip(flat, starts, strict=False):
+                if is_on_gpu(part):
+                    buffer[start : start + len(part)] = cupy.asarray(part)
+                elif len(part):
+                    buffer[start : start + len(part)].set(part)
+        sizes = {array.itemsize for array in arrays}
+        views = [
+            buffer.view(f"i{n}") if n in sizes and buffer.size else _nothing(self._number, n)
+            for n in (1, 2, 4, 8)
+        ]
+        places = [(start, array.strides) for start, array in zip(starts, arrays, strict=False)]
+        return Source(Memory(*views), self.upload(layouts_of(table, places))), buffer
+
+    def crew(self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0) -> Crew:
+        resident = self._n_multiprocessors * _RESIDENT_LANES // lanes
+        affordable = self.tuning.scratch_bytes // max(lane_bytes * lanes, 1)
+        return Crew(n_tasks, max(min(n_tasks, 2 * resident, affordable), 1), lanes)
+
+    def launch(self, kernel: Kernel, crew: Crew, *arguments: Any) -> None:
+        self._launch(cuda_kernel(kernel, BLOCK), crew, 0, arguments)
+
+    def count(
+        self, rules: Rules, rows: Rows, segments: Segments, first_bin: Array, search: Search
+    ) -> None:
+        histograms, first_cell = search.histograms, first_bin * search.bin_width
+        allowed = _properties(self._number)["sharedMemPerBlockOptin"] - _STATIC_SHARED_BYTES
+        room = min(_SHARED_BYTES, allowed) // histograms.itemsize
+        # Each feature needs a place for its start, as well as its bins.
+        needs, groups = first_cell + np.arange(len(first_cell)), [0]
+        while groups[-1] < len(needs) - 1:
+            fitting = int(np.searchsorted(needs, needs[groups[-1]] + room, side="right")) - 1
+            groups.append(max(fitting, groups[-1] + 1))
+        n_rows, n_groups = int(segments.sizes.sum()), len(groups) - 1
+        fair_share = n_rows * n_groups // (6 * self._n_multiprocessors)
+        tiles = segments.tiles(max(fair_share, 2 * self.tuning.tile_rows))
+        counter = Counter(
+            rows.codes.view(np.int64),
+            8 * rows.codes.itemsize,
+            self.upload(np.array(groups)),
+            self.upload(first_cell),
+            histograms,
+        )
+        self._launch(
+            cuda_kernel(count_entries, _HISTOGRAM_LANES, histograms.dtype.type),
+            self.crew(len(tiles) * n_groups, n_rows, _HISTOGRAM_LANES),
+            min(room, int(np.diff(needs[groups]).max())) * histograms.itemsize,
+            (rules.form, rows, self.upload(tiles), search.nodes, counter),
+        )
+
+    def refine(
+        self,
+        rules: Rules,
+        rows: Rows,
+        binning: Binning,
+        search: Search,
+        round_: Round,
+        longest: int,
+    ) -> None:
+        size, lanes = len(round_.members), BLOCK if longest > WARP * _CELLS_PER_LANE else WARP
+        crew = self.crew(len(round_.runs), size, lanes, 8 * PAD_ROWS * rules.form.width)
+        sortable, samples = self.scratch("sortable", (2, size)), self.scratch("samples", (size, 3))
+        if round_.first or size > round_.stop:
+            # Places that belong to other rounds' runs must stay where they are.
+            sortable[1] = cupy.arange(size)
+        self.launch(load_runs, crew, rules, rows, search.nodes, round_, sortable, samples)
+        cells = Cells(cupy.lexsort(sortable), sortable[0], samples)
+        search = search._replace(pads=self.pads(crew, rules))
+        self.launch(sweep_runs, crew, rules, binning, search, round_, cells)
+
+    def _launch(self, kernel: Any, crew: Crew, shared_bytes: int, arguments: Any) -> None:
+        with quiet_launches():
+            kernel[int(crew.n_teams), crew.n_lanes, None, shared_bytes](
+                int(crew.n_tasks), arguments
+            )
+
+
+@functools.cache
+def _nothing(number: int, n_bytes: int) -> Array:
+    return cupy.empty(0, f"i{n_bytes}")

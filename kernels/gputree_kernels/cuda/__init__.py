@@ -1,0 +1,1 @@
+"""The CUDA compiler, its bodies for the primitives, and the kernels that only a GPU runs."""

@@ -1,0 +1,167 @@
+"""The primitives for a block of threads, whose size is a multiple of a warp's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import primitives
+from ..compiling import Array, compiled, variant
+from ..primitives import Team, lane, n_lanes
+from .compiler import cuda, libdevice
+
+WARP = 32
+_WHOLE_WARP = 0xFFFFFFFF
+_WARP_STEPS = 5
+
+
+class Memory(NamedTuple):
+    """One buffer, viewed as integers of each size."""
+
+    bytes: Array
+    shorts: Array
+    words: Array
+    longs: Array
+
+
+@compiled
+def do_nothing(task: int, team: Team, _: int) -> None:
+    """A kernel with which to try the compiler and the driver."""
+
+
+@variant(primitives.lane, on="cuda")
+def _lane() -> int:
+    return np.int64(cuda.threadIdx.x)
+
+
+@variant(primitives.n_lanes, on="cuda")
+def _n_lanes() -> int:
+    return np.int64(cuda.blockDim.x)
+
+
+@variant(primitives.dealt, on="cuda")
+def _dealt(first: int, stop: int) -> range:
+    return range(first + lane(), np.int64(stop), n_lanes())
+
+
+@variant(primitives.synchronize, on="cuda")
+def _synchronize(team: Team) -> None:
+    cuda.syncthreads()
+
+
+@compiled
+def _publish(team: Team, value: int) -> None:
+    """Put the value of each warp's last lane in `team.exchange`."""
+    cuda.syncthreads()
+    if lane() & (WARP - 1) == WARP - 1:
+        team.exchange[lane() >> _WARP_STEPS] = value
+    cuda.syncthreads()
+
+
+@compiled
+def _running_sum(team: Team, value: int, n_warps: int) -> int:
+    """The sum over this warp's lanes up to this one, and over the first `n_warps` warps."""
+    for step in range(_WARP_STEPS):
+        earlier = cuda.shfl_up_sync(_WHOLE_WARP, value, 1 << step)
+        value += earlier if lane() & (WARP - 1) >= 1 << step else 0
+    _publish(team, value)
+    for warp in range(n_warps):
+        value += team.exchange[warp]
+    return value
+
+
+@variant(primitives.sum_before_lane, on="cuda")
+def _sum_before_lane(team: Team, value: int) -> int:
+    return _running_sum(team, np.int64(value), lane() >> _WARP_STEPS) - value
+
+
+@variant(primitives.team_sum, on="cuda")
+def _team_sum(team: Team, value: int) -> int:
+    _running_sum(team, np.int64(value), 0)
+    total = np.int64(0)
+    for warp in range(n_lanes() >> _WARP_STEPS):
+        total += team.exchange[warp]
+    return total
+
+
+@variant(primitives.team_max, on="cuda")
+def _team_max(team: Team, value: int) -> int:
+    largest = np.int64(value)
+    for step in range(_WARP_STEPS):
+        largest = max(largest, cuda.shfl_xor_sync(_WHOLE_WARP, largest, 1 << step))
+    if n_lanes() > WARP:
+        _publish(team, largest)
+        for warp in range(n_lanes() >> _WARP_STEPS):
+            largest = max(largest, team.exchange[warp])
+    return largest
+
+
+@variant(primitives.add_in_team, on="cuda")
+@variant(primitives.add_atomically, on="cuda")
+def _add_atomically(array: Array, index: int, value: int) -> int:
+    return cuda.atomic.add(array, np.int64(index), value)
+
+
+@variant(primitives.raise_atomically, on="cuda")
+def _raise_atomically(array: Array, index: int, value: int) -> None:
+    cuda.atomic.max(array, np.int64(index), value)
+
+
+@variant(primitives.lower_atomically, on="cuda")
+def _lower_atomically(array: Array, index: int, value: int) -> None:
+    cuda.atomic.min(array, np.int64(index), value)
+
+
+@variant(primitives.multiply, on="cuda")
+def _multiply(a: float, b: float) -> float:
+    return libdevice.dmul_rn(np.float64(a), np.float64(b))
+
+
+@variant(primitives.bits_of, on="cuda")
+def _bits_of(value: float) -> int:
+    return libdevice.double_as_longlong(value)
+
+
+@variant(primitives.float_from, on="cuda")
+def _float_from(bits: int) -> float:
+    return libdevice.longlong_as_double(bits)
+
+
+@variant(primitives.load_float, on="cuda")
+def _load_float(memory: Memory, address: int, n_bytes: int) -> float:
+    if n_bytes == 4:
+        return np.float64(libdevice.int_as_float(memory.words[address >> 2]))
+    return libdevice.longlong_as_double(memory.longs[address >> 3])
+
+
+@variant(primitives.load_integer, on="cuda")
+def _load_integer(memory: Memory, address: int, n_bytes: int) -> int:
+    if n_bytes == 8:
+        return memory.longs[address >> 3]
+    if n_bytes == 4:
+        return np.int64(memory.words[address >> 2])
+    if n_bytes == 2:
+        return np.int64(memory.shorts[address >> 1])
+    return np.int64(memory.bytes[address])
+
+
+@variant(primitives.sort_by_key, on="cuda")
+def _heap_sort(keys: Array, order: Array, are_floats: bool, spare: Array) -> None:
+    size = len(order)
+    for step in range(size // 2 + size - 1):
+        parent, end = size // 2 - 1 - step, size
+        if parent < 0:  # the heap is built: move its top to the end
+            parent, end = 0, size + parent
+            order[0], order[end] = order[end], order[0]
+        sinking, child = order[parent], 2 * parent + 1
+        while child < end:
+            if child + 1 < end and _precedes(keys, order[child], order[child + 1]):
+                child += 1
+            if not _precedes(keys, sinking, order[child]):
+                break
+            order[parent], parent, child = order[child], child, 2 * child + 1
+        order[parent] = sinking
+
+
+@compiled
+def _precedes(keys: Array, a: int, b: int) -> bool:
+    return keys[a] < keys[b] or (keys[a] == keys[b] and a < b)
