@@ -151,6 +151,14 @@ def test_predict_reads_as_fit_did(run):
     assert list(table_of(run("predict model.json new.csv"))["prediction"]) == list("abca")
 
 
+def test_a_decimal_mark_is_not_assumed_for_another_kind_of_file(run):
+    Path("t.csv").write_text("x,y\n0.5,a\n2000,b\n")
+    run("fit t.csv --target y --out model.json")
+    Path("new.csv").write_text("x;z\n1.750;a\n")
+    assert "--decimal" in run("predict model.json new.csv", status=1).err
+    assert list(table_of(run("predict model.json new.csv --decimal ,"))["prediction"]) == ["b"]
+
+
 def test_a_later_batch_can_disprove_an_order_of_dates(run, monkeypatch):
     Path("t.csv").write_text("day,y\n15/01/2024,a\n15/03/2024,b\n")
     run("fit t.csv --target y --out model.json")

@@ -237,6 +237,11 @@ def test_lookalike_categories_are_mentioned(read, capsys):
     assert "both 'male' and 'Male'" in capsys.readouterr().err
 
 
+def test_a_mixture_of_numbers_and_text_is_mentioned(read, capsys):
+    assert read(with_column(*[*range(12), "A/5", "PC 17", "SC"] * 2))["x"][:2] == ["0", "1"]
+    assert "'x' mixes numbers with text like 'A/5'" in capsys.readouterr().err
+
+
 def test_an_empty_column_is_left_out(read, capsys):
     assert list(read("x,z,y\n1,,a\n2,NA,b\n")) == ["x", "y"]
     assert "left out 'z'" in capsys.readouterr().err

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gputree.cli.reading import dates, numbers
-from gputree.cli.terminal import quoted
+from gputree.cli.terminal import quoted, warn
 
 MISSING_MARKERS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "?")
 FEW = 0.1  # the share of a column's cells, or of its distinct values, that counts as strays
+MANY_CATEGORIES = 10
 
 # A column's values under each convention that fits every cell: a decimal mark or an order of day
 # and month. Where the convention makes no difference, the one key is ANY.
@@ -95,6 +96,12 @@ class TextColumn:
         stray_cells = is_stray.take(coded.indices).fill_null(False)
         few_cells = stray_cells.true_count <= max(FEW * n_cells, min(2, n_cells // 3))
         if not (required or few_cells or n_strays <= FEW * len(is_stray)):
+            if n_strays < len(is_stray) / 2 and len(is_stray) > MANY_CATEGORIES:
+                example = quoted(coded.dictionary.filter(is_stray)[0].as_py())
+                warn(
+                    f"column {self.name!r} mixes {kind.noun} with text like {example}, "
+                    "so it is taken as categories"
+                )
             return
         rows = np.flatnonzero(stray_cells).tolist()
         shown = [f"{quoted(coded[row].as_py())} (row {row + self.first_row})" for row in rows[:5]]

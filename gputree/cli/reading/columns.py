@@ -18,7 +18,7 @@ class ColumnReader:
     """Types the columns of one file. `habits` are those of the file that a model was fitted on."""
 
     def __init__(
-        self, path: Path, options: ReadOptions, habits: Mapping[str, list[str]] | None = None
+        self, path: Path, options: ReadOptions, habits: Mapping[str, Any] | None = None
     ) -> None:
         habits = habits or {}
         delimiter = "\t" if options.delimiter in ("tab", r"\t") else options.delimiter
@@ -28,14 +28,18 @@ class ColumnReader:
         defaults = MISSING_MARKERS if self.source.is_text else ()
         self.markers = frozenset(self._na.union(defaults) - self._not_na)
         given = filter(None, [options.decimal, options.date_order])
+        usual = set(habits.get("conventions", ()))
+        if habits.get("delimiter") != self.source.delimiter:  # some other program wrote this file
+            usual -= set(numbers.DECIMAL_MARKS)
         # Semicolons suggest a country where 1.250 is over a thousand.
         trust_points = self.source.delimiter != ";"
-        self._conventions = Conventions(given, habits.get("conventions", ()), trust_points)
+        self._conventions = Conventions(given, usual, trust_points)
 
-    def habits(self) -> dict[str, list[str]]:
+    def habits(self) -> dict[str, Any]:
         """What a model must remember to read its next file in the same way."""
         sets = {"na": self._na, "not_na": self._not_na, "conventions": self._conventions.in_use}
-        return {name: sorted(members) for name, members in sets.items()}
+        lists = {name: sorted(members) for name, members in sets.items()}
+        return {**lists, "delimiter": self.source.delimiter}
 
     def read(
         self, table: pa.Table, kinds: Mapping[str, Kind | None], first_row: int = 1

@@ -33,7 +33,7 @@ class Training:
     y: Any
     target: str
     task: Task
-    habits: dict[str, list[str]]
+    habits: dict[str, Any]
 
     def subset(self, chosen: NDArray[np.bool_]) -> "Training":
         return replace(self, X=self.X.filter(chosen), y=self.y.filter(chosen))
