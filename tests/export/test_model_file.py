@@ -2,13 +2,17 @@ import json
 import os
 import pickle
 import stat
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from handmade import APPLICANTS, Split, build, chain, hostile, loans, nominal, stump, weather
 from sklearn.model_selection import KFold
 
-from gputree import load, save
+from gputree import DecisionTreeClassifier, load, save
 from gputree.storage.atomic import replacing
 from gputree.table.schema import Feature, FeatureKind
 
@@ -72,6 +76,40 @@ def test_a_parameter_that_is_code_is_left_out_with_a_warning(path):
     with pytest.warns(UserWarning, match="cv=KFold.* is not saved"):
         save(loans().set_params(cv=KFold()), path)
     assert load(path).cv == 5
+
+
+def test_version_1_files_still_open():
+    """Never regenerate these files: they stand for those that users have kept."""
+    cart, c45 = (load(Path(__file__).parent / "version1" / f"{n}.json") for n in ("cart", "c45"))
+    assert cart.predict(APPLICANTS).tolist() == ["no", "yes", "no", "yes"]
+    assert cart.class_weight == {"no": 1, "yes": 1}
+    assert cart.pruning_table_.cv_score.tolist() == [-0.45, -np.inf, -0.7]
+    days = pd.DataFrame({"sky": ["sun", None], "wind": [12.5, 12.0]})
+    assert c45.predict_proba(days)[:, 1] == pytest.approx([0, 6.5 / 9.5])
+
+
+def test_the_pruning_table_is_kept(path):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = DecisionTreeClassifier(pruning="cross_validation").fit(X, X.sum(axis=1) > 0)
+    save(model, path)
+    np.testing.assert_equal(vars(load(path).pruning_table_), vars(model.pruning_table_))
+    assert load(path).ccp_alpha_ == model.ccp_alpha_
+
+
+def test_a_model_from_a_gpu_predicts_without_cupy(path):
+    X, y = [[0.0], [1.0]], [0, 1]
+    save(DecisionTreeClassifier(device="cpu").fit(X, y), path)
+    from_cpu, model = path.read_bytes(), DecisionTreeClassifier(device="cuda").fit(X, y)
+    save(model, path)
+    assert path.read_bytes() == from_cpu
+    script = f"""
+import pickle, sys
+sys.path[:], sys.modules["cupy"] = {sys.path!r}, None
+import gputree
+for model in gputree.load(sys.argv[1]), pickle.load(sys.stdin.buffer):
+    assert model.predict({X}).tolist() == {y}
+"""
+    subprocess.run([sys.executable, "-c", script, path], input=pickle.dumps(model), check=True)
 
 
 def test_every_truncation_is_refused(path):
