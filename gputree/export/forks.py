@@ -52,3 +52,11 @@ def cuts_by_feature(forks: list[Fork]) -> dict[int, list[int | float]]:
         if isinstance(fork.condition, Range) and fork.condition.high is not None:
             cuts.setdefault(fork.condition.feature, set()).add(fork.condition.high)
     return {feature: sorted(found) for feature, found in cuts.items()}
+
+
+def depth_of(forks: list[Fork]) -> int:
+    depths = [0]
+    for index, fork in enumerate(forks):
+        if fork.condition is not None:
+            depths += [depths[index] + 1] * 2
+    return depths[-1]

@@ -27,7 +27,7 @@ class Graph:
         self._outputs: list[Any] = []
 
     def add(self, operator: str, *operands: Any, **attributes: Any) -> str:
-        names = [x if isinstance(x, str) else self._constant(x) for x in operands]
+        names = [x if isinstance(x, str) else self.constant(x) for x in operands]
         result = self._unused(f"{operator}_{len(self._nodes)}")
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
@@ -48,7 +48,7 @@ class Graph:
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="gputree"
         )
 
-    def _constant(self, value: Any) -> str:
+    def constant(self, value: Any) -> str:
         name = self._unused(f"constant_{len(self._constants)}")
         self._constants.append(tensor(value, name))
         return name

@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 from gputree.explanation.conditions import Cut, Members, Range
 from gputree.explanation.outline import fitted_parts
-from gputree.export.forks import Fork, cuts_by_feature, forks_of
+from gputree.export.forks import Fork, cuts_by_feature, depth_of, forks_of
 from gputree.export.onnx_graph import ML, Graph, is_ranked, read_inputs, tensor
 from gputree.table.schema import Schema
 from gputree.tree import BLENDED_TIE_SLACK, Tree
@@ -99,35 +99,31 @@ def _find_leaf(graph: Graph, matrix: str, forks: list[Fork], thresholds: list[fl
 def _blend(
     graph: Graph, matrix: str, tree: Tree, forks: list[Fork], thresholds: list[float]
 ) -> str:
-    """C4.5's class shares. Level by level, `reach` is how much of each row gets to each fork."""
+    """C4.5's class shares. Parts of rows move down a level at a time, and wait at the leaves."""
+    add = graph.add
     weight = np.array([tree.weight[fork.covers].sum() for fork in forks])
     node, left = np.array([(fork.node, fork.left) for fork in forks]).T
-    cut = np.array(thresholds)
-    reach: Any = np.ones((1, 1))
-    total: Any = np.zeros(tree.value.shape[1])
-    level = np.array([0])
-    while True:
-        is_leaf = left[level] < 0
-        if is_leaf.any():
-            arrived = graph.add("Gather", reach, np.flatnonzero(is_leaf), axis=1)
-            shares = graph.add("MatMul", arrived, tree.value[node[level[is_leaf]]])
-            total = graph.add("Add", total, shares)
-        if is_leaf.all():
-            return total
-        splits = level[~is_leaf]
-        reach = graph.add("Gather", reach, np.flatnonzero(~is_leaf), axis=1)
-        values = graph.add("Gather", matrix, tree.feature[node[splits]], axis=1)
-        both = weight[left[splits]] + weight[left[splits] + 1]
-        passes = graph.add("LessOrEqual", values, cut[splits])
-        leftward = graph.add(
-            "Where",
-            graph.add("Equal", values, values),
-            graph.add("Cast", passes, to=TensorProto.DOUBLE),
-            weight[left[splits]] / np.where(both > 0, both, 1),
-        )
-        to_left = graph.add("Mul", reach, leftward)
-        reach = graph.add("Concat", to_left, graph.add("Sub", reach, to_left), axis=1)
-        level = np.concatenate([left[splits], left[splits] + 1])
+    left = np.where(left < 0, np.arange(len(forks)), left)
+    left_share = np.divide(weight[left], weight, out=np.ones(len(forks)), where=weight > 0)
+    tables = (tree.feature[node].clip(0).astype(np.int64), thresholds, left_share, left)
+    constants = [graph.constant(table) for table in tables]
+
+    n_rows, n_columns = (add("Gather", add("Shape", matrix), axis) for axis in (0, 1))
+    cells, row = add("Reshape", matrix, [-1]), add("Range", 0, n_rows, 1)
+    fork, part = add("Mul", row, 0), add("Expand", 1.0, add("Shape", row))
+    totals = add("Mul", add("Unsqueeze", part, [1]), np.zeros(tree.value.shape[1]))
+    for _ in range(depth_of(forks)):
+        column, cut, share, child = (add("Gather", table, fork) for table in constants)
+        value = add("Gather", cells, add("Add", add("Mul", row, n_columns), column))
+        passes = add("Cast", add("LessOrEqual", value, cut), to=TensorProto.DOUBLE)
+        to_left = add("Mul", part, add("Where", add("Equal", value, value), passes, share))
+        sides = (row, row), (child, add("Add", child, 1)), (to_left, add("Sub", part, to_left))
+        row, fork, part = (add("Concat", *pair, axis=0) for pair in sides)
+        kept = add("Greater", part, 0.0)
+        row, fork, part = (add("Compress", entries, kept) for entries in (row, fork, part))
+    shares = add("Mul", add("Unsqueeze", part, [1]), add("Gather", tree.value[node], fork))
+    places = add("Expand", add("Unsqueeze", row, [1]), add("Shape", shares))
+    return add("ScatterElements", totals, places, shares, reduction="add")
 
 
 def _most_probable(graph: Graph, shares: str, tree: Tree) -> str:

@@ -10,7 +10,7 @@ from sklearn.tree._tree import Tree as SklearnTree
 
 from gputree.explanation.outline import fitted_parts
 from gputree.export.float32_encoding import Float32Encoding
-from gputree.export.forks import Fork, cuts_by_feature, forks_of
+from gputree.export.forks import Fork, cuts_by_feature, depth_of, forks_of
 from gputree.tree import Tree
 
 # SHAP divides by a node's weight, so an empty one gets this share of the root's.
@@ -80,7 +80,7 @@ def convert(model: Any, complete_rows: bool) -> Any:
         _break_ties(values, tree.most_probable(values))
     converted.tree_ = SklearnTree(len(names), np.array([values.shape[1]], np.intp), 1)
     state = {"node_count": len(forks), "nodes": nodes, "values": values[:, None, :]}
-    converted.tree_.__setstate__(state | {"max_depth": _depth(forks)})
+    converted.tree_.__setstate__(state | {"max_depth": depth_of(forks)})
     return converted
 
 
@@ -112,11 +112,3 @@ def _break_ties(shares: NDArray[np.float64], winners: NDArray[np.int64]) -> None
     """scikit-learn takes the first largest share, so lift a winner that would lose a tie."""
     nodes = np.flatnonzero(shares.argmax(axis=1) != winners)
     shares[nodes, winners[nodes]] = np.nextafter(shares[nodes].max(axis=1), 2)
-
-
-def _depth(forks: list[Fork]) -> int:
-    depths = [0]
-    for index, fork in enumerate(forks):
-        if fork.condition is not None:
-            depths += [depths[index] + 1] * 2
-    return depths[-1]
