@@ -15,6 +15,7 @@ from gputree.explanation.text import export_text
 from gputree.explanation.tree_plot import plot_tree
 from gputree.export import to_onnx, to_sklearn
 from gputree.export.sql import export_sql
+from gputree.ranking import rank_splits
 from gputree.storage.model_file import load, save
 from gputree.table import UnseenCategoryWarning
 
@@ -34,6 +35,7 @@ __all__ = [
     "plot_importances",
     "plot_pruning",
     "plot_tree",
+    "rank_splits",
     "save",
     "to_onnx",
     "to_sklearn",

@@ -18,6 +18,7 @@ _BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a
 _SAMPLE_PER_BIN = 32
 _C45_VALUES = 2048  # C4.5 refines every bin of several values, so it gives up to this many a bin
 _HASH_RANGE = 2**31
+_FIRST_HASHED = 3
 _CODE_ALIGNMENT = 8  # bytes; a GPU reads a row's codes a word at a time
 
 
@@ -28,7 +29,7 @@ class Bins(NamedTuple):
 
 def no_binning(device: Device) -> Binning:
     keys, codes = np.empty(0, np.int64), np.empty((0, 0), np.uint8)
-    empty = Binning(keys, keys, codes.ravel(), np.empty(0), keys, codes)
+    empty = Binning(keys, keys, np.empty(0), codes.ravel(), np.empty(0), codes)
     return Binning(*map(device.upload, empty))
 
 
@@ -50,7 +51,7 @@ def choose_bins(
         limits = np.where(is_few, np.maximum(2 * n_values, limits), limits)
     else:
         sample = _sorted_keys(
-            device, source, _hashed_rows(device, source, rows, 4 * size), 4 * size
+            device, source, _hashed_rows(device, source, rows, 2 * size), 2 * size
         )
     described = Source(0, to_host(source.layouts))
     edges = np.empty((len(limits), min(limits.max(), 2 * sample.shape[1]) + 8), np.int64)
@@ -81,10 +82,10 @@ def _indexed(source: Source, edges: list[NDArray[np.int64]]) -> Binning:
     binning = Binning(
         first_bin=starts_of(n_bins),
         edges=np.concatenate(edges),
+        float_edges=np.full(n_bins.sum(), np.nan),
         is_single=np.zeros(n_bins.sum(), np.uint8),
         centres=np.zeros(len(edges)),
-        nearest=np.zeros(len(edges), np.int64),
-        slots=np.empty((len(edges), N_SLOTS + 1), dtype),
+        slots=np.empty((len(edges), N_SLOTS), dtype),
     )
     on_host(index_edges, len(edges), source, binning)
     return binning
@@ -102,18 +103,19 @@ def _hashed_rows(device: Device, source: Source, rows: Array, size: int) -> Arra
     """About `size` rows or more, picked by their values and so whatever their order."""
     if len(rows) <= 2 * size:
         return rows
-    hashes = device.xp.zeros(int(rows[-1]) + 1, np.int32)
-    device.for_rows(hash_rows, len(hashes), len(source.layouts), source, hashes)
-    hashes, limit = (
-        hashes if len(hashes) == len(rows) else hashes[rows],
-        _HASH_RANGE * size // len(rows),
-    )
-    # Equal rows are picked together, so a table that repeats a few of them needs a wider net.
+    xp, n_features = device.xp, len(source.layouts)
+    # Rows that agree in the hashed columns are picked together. If that leaves too few different
+    # ones, hash every column, and then cast a wider net.
+    n_hashed, limit = min(_FIRST_HASHED, n_features), _HASH_RANGE * size // len(rows)
     while limit < _HASH_RANGE:
-        picked = device.xp.flatnonzero(hashes < limit)
-        if len(device.xp.unique(hashes[picked])) >= size // 8:
+        hashes, some = xp.zeros(len(rows), np.int32), source.layouts[:n_hashed]
+        device.for_rows(
+            hash_rows, len(rows), 2 * n_hashed, Source(source.memory, some), rows, hashes
+        )
+        picked = xp.flatnonzero(hashes < limit)
+        if len(xp.unique(hashes[picked])) >= size // 4:
             return rows[picked]
-        limit *= 4
+        n_hashed, limit = n_features, limit * (4 if n_hashed == n_features else 1)
     return rows
 
 

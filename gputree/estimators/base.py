@@ -103,16 +103,16 @@ class BaseTree(PruningMixin, TreeParameters):
         """Check the parameters and the data, and hand the data to a device."""
         self._validate_params()
         table, schema = read_table(X, self.categorical_features)
-        target = read_target(
-            y,
-            sample_weight,
-            table.n_rows,
-            regression=self._regression,
-            class_weight=getattr(self, "class_weight", None),
-        )
-        schema, target = self._prepare(schema, target)
+        schema, target = self._read_target(schema, y, sample_weight, table.n_rows)
         device = choose_device(self.device, table)
         return open_shard(table, schema, target, device, self._n_threads()), device
+
+    def _read_target(
+        self, schema: Schema, y: Any, weights: Any, n_rows: int
+    ) -> tuple[Schema, Target]:
+        by_class = getattr(self, "class_weight", None)
+        target = read_target(y, weights, n_rows, regression=self._regression, class_weight=by_class)
+        return self._prepare(schema, target)
 
     def _prepare(self, schema: Schema, target: Target) -> tuple[Schema, Target]:
         """Adapt the data to the algorithm, or refuse it."""

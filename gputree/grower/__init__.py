@@ -1,6 +1,8 @@
 """Grows a tree level by level, knowing nothing of devices."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +12,19 @@ from gputree.grower.assembly import assemble
 from gputree.grower.best_first import keep_best_splits
 from gputree.grower.levels import Grower
 from gputree.grower.monitor import Monitor
+from gputree.grower.store import NodeStore, floats
 from gputree.grower.thresholds import lower_to_training_values
-from gputree.settings import Algorithm, Settings
+from gputree.settings import Settings
 from gputree.tree import Tree
+from gputree_kernels import fields as at
+
+
+class Stump(NamedTuple):
+    """A tree of one split, and the figures that C4.5 judged it by."""
+
+    tree: Tree
+    gain: float
+    split_info: float
 
 
 def grow(
@@ -26,19 +38,35 @@ def grow(
 
     `progress` is told the fraction done, and `seconds` receives the time of each phase.
     """
-    device, monitor = shard.device, Monitor(progress, seconds)
-    with device.selected():
-        try:
-            weighty = shard.weighty_rows(rows)
-            if len(weighty) == 0:
-                raise ValueError("The rows to fit on all have a weight of zero.")
-            store = Grower(shard, settings, weighty, monitor).run()
-        finally:
-            device.release()
-        tree, gains = assemble(store, shard, settings)
+    monitor = Monitor(progress, seconds)
+    with shard.device.selected():
+        tree, gains = assemble(_grow_nodes(shard, settings, rows, monitor), shard, settings)
         if settings.max_leaf_nodes is not None:
             tree = keep_best_splits(tree, gains, settings.max_leaf_nodes)
-        if settings.algorithm is Algorithm.C45:
+        if tree.blends_missing:
             tree = lower_to_training_values(tree, shard, shard.weighty_rows(rows))
     monitor.lap("assemble")
     return tree
+
+
+def grow_stump(shard: Shard, settings: Settings) -> Stump:
+    """The root's best split, however little it gains."""
+    settings = replace(
+        settings, max_depth=1, max_leaf_nodes=None, max_features=None, min_impurity_decrease=0.0
+    )
+    with shard.device.selected():
+        store = _grow_nodes(shard, settings, None, Monitor(None, None))
+        tree, gains = assemble(store, shard, settings)
+        if tree.blends_missing:
+            every_row = shard.device.xp.arange(shard.table.n_rows, dtype=np.int32)
+            tree = lower_to_training_values(tree, shard, every_row)
+    return Stump(tree, float(gains[0] / tree.weight[0]), floats(store.nodes, at.SPLIT_INFO).item(0))
+
+
+def _grow_nodes(
+    shard: Shard, settings: Settings, rows: NDArray[np.integer] | None, monitor: Monitor
+) -> NodeStore:
+    try:
+        return Grower(shard, settings, shard.weighty_rows(rows), monitor).run()
+    finally:
+        shard.device.release()

@@ -33,6 +33,8 @@ class Grower:
     """Splits large nodes a batch at a time, and pools small ones to be finished by sorting."""
 
     def __init__(self, shard: Shard, settings: Settings, rows: Array, monitor: Monitor) -> None:
+        if len(rows) == 0:
+            raise ValueError("The rows to fit on all have a weight of zero.")
         self._shard, self._device = shard, shard.device
         self._settings, self._monitor = settings, monitor
         self._is_c45 = settings.algorithm is Algorithm.C45

@@ -46,13 +46,14 @@ def layout_of(source: Source, feature: int) -> Layout:
 def key_of_float(value: float) -> int:
     """Zeros of either sign share a key."""
     bits = bits_of(value)
-    return -(bits & LARGEST) if bits < 0 else bits
+    sign = bits >> 63
+    return ((bits & LARGEST) ^ sign) - sign
 
 
 @compiled
 def float_of_key(key: int) -> float:
-    size = float_from(abs(key))
-    return -size if key < 0 else size
+    sign = key >> 63
+    return float_from((key + sign) ^ (sign & LARGEST))
 
 
 @compiled

@@ -31,45 +31,45 @@ RUN_SIZE = 9
 RUN_FILLED = 10
 RUN_WIDTH = 11
 
-# A node's split. C4.5's fields are not needed once it has chosen, so a node reuses their places.
-KIND = 3
-FEATURE = 4
-BELOW = 5  # key: the largest value that went left
-ABOVE = 6  # key: the smallest value that went right
-GAIN = 7  # float: the fall in weighted impurity, in the user's units
-N_CHILDREN = 8
-FIRST_CHILD = 9
-N_LISTED = 10
-FIRST_LISTED = 11
-CUT_BIN = 12  # rows from this bin...
-NEXT_BIN = 13  # ...to this one may hold BELOW or ABOVE
+# A node's split.
+KIND = 5
+FEATURE = 6
+BELOW = 7  # key: the largest value that went left
+ABOVE = 8  # key: the smallest value that went right
+GAIN = 9  # float: the fall in weighted impurity, in the user's units
+N_CHILDREN = 10
+FIRST_CHILD = 11
+N_LISTED = 12
+FIRST_LISTED = 13
+FIRST_NEAR = 14  # the rows from this bin...
+STOP_NEAR = 15  # ...up to this one must be read to find their side, BELOW and ABOVE
 # Where a node's entries are.
-START = 14
-FILLED = 15
-SHARE = 16  # float: its part of each row that goes down every branch
+START = 16
+FILLED = 17
+SHARE = 18  # float: its part of each row that goes down every branch
 # What a node inherits.
-DEPTH = 17
-PATH = 18  # a hash of the seed and the branches taken
-WEAKEST_GAIN = 19  # float: the least GAIN above it
-LOWER = 20  # float: the limits of its value under monotonic constraints
-UPPER = 21  # float
+DEPTH = 19
+PATH = 20  # a hash of the seed and the branches taken
+WEAKEST_GAIN = 21  # float: the least GAIN above it
+LOWER = 22  # float: the limits of its value under monotonic constraints
+UPPER = 23  # float
 # What a node holds.
-LOWEST = 22  # key: of its targets
-HIGHEST = 23  # key
-HEAVIEST = 24  # float: its largest weight
-WEIGHT_SCALE = 25  # float: these three are its `Scale`
-VALUE_SCALE = 26  # float
-ORIGIN = 27  # float
-LOSS = 28  # the sum of `row_loss`
-IMPURITY = 29  # float
-IS_OPEN = 30
-TOTALS = 31  # its statistics, from here to the end of the row
+LOWEST = 24  # key: of its targets
+HIGHEST = 25  # key
+HEAVIEST = 26  # float: its largest weight
+WEIGHT_SCALE = 27  # float: these three are its `Scale`
+VALUE_SCALE = 28  # float
+ORIGIN = 29  # float
+LOSS = 30  # the sum of `row_loss`
+IMPURITY = 31  # float
+IS_OPEN = 32
+TOTALS = 33  # its statistics, from here to the end of the row
 
 SIZE = TOTALS  # the statistics start with the number of rows
 # A subtree is finished without bins or tiles, so it reuses their places.
 N_STATISTICS = FILLED  # once the absent classes are left out
-NEXT_NODE = CUT_BIN  # the open node to visit after this one's subtree
-CHILDREN_START = NEXT_BIN  # where this one's children may put their lists
+NEXT_NODE = FIRST_NEAR  # the open node to visit after this one's subtree
+CHILDREN_START = STOP_NEAR  # where this one's children may put their lists
 
 # KIND
 LEAF = 0

@@ -91,6 +91,12 @@ def bits_of(value: float) -> int:
 
 
 @compiled
+def single_bits_of(value: float) -> int:
+    """The bits of the nearest float32, as a number from 0 to 2**32."""
+    raise NotImplementedError
+
+
+@compiled
 def float_from(bits: int) -> float:
     raise NotImplementedError
 

@@ -82,6 +82,11 @@ def scale_of(node: Array) -> Scale:
 
 
 @compiled
+def row_of(entries: Entries, entry: int) -> int:
+    return np.int64(entries.rows[unsigned(entry)])
+
+
+@compiled
 def fraction_of(entries: Entries, entry: int) -> float:
     return entries.fractions[unsigned(entry)] if len(entries.fractions) else 1.0
 

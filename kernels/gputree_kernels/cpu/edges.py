@@ -3,20 +3,21 @@
 import numpy as np
 
 from ..arithmetic import LARGEST, SMALLEST
-from ..cells import FLOAT, MISSING_KEY, Layout, Source, key_of_float, layout_of
+from ..cells import FLOAT, MISSING_KEY, Source, key_of_float, layout_of
 from ..compiling import Array, compiled
 from ..primitives import Team
 from ..steps.coding import (
     N_SLOTS,
-    SLOTS_PER_SIDE,
+    SLOT_SHIFT,
     Binning,
     coder_of,
-    distance_rank,
     first_at_least,
     number_of,
     slot_of,
 )
 
+_NEGATIVE = N_SLOTS // 2  # the sign bit of a slot
+_INFINITE = 0x7F800000 >> SLOT_SHIFT  # further slots are NaN
 _HUGE = 1e300
 
 
@@ -71,25 +72,19 @@ def _fill(sample: Array, spacing: int, isolates: int, lowest: int, edges: Array)
 def index_edges(feature: int, team: Team, source: Source, binning: Binning) -> None:
     """Fill in the rest of a feature's binning from its edges."""
     layout, edges = layout_of(source, feature), coder_of(binning, feature).edges
-    n_inner = len(edges) - 2
-    is_single = binning.is_single[binning.first_bin[feature] :]
-    for code in range(1, n_inner):
-        is_single[code] = edges[code] - 1 == edges[code - 1]
+    n_inner, is_single = len(edges) - 2, binning.is_single[binning.first_bin[feature] :]
     if n_inner:
-        centre = _finite(layout, edges[n_inner // 2])
-        reach = max(
-            _finite(layout, edges[n_inner - 1]) - centre, centre - _finite(layout, edges[0])
-        )
-        binning.centres[feature] = centre
-        binning.nearest[feature] = distance_rank(reach) - SLOTS_PER_SIDE + 2
-    coder, slot = coder_of(binning, feature), 0
+        binning.centres[feature] = min(max(number_of(layout, edges[n_inner // 2]), -_HUGE), _HUGE)
+    coder, place = coder_of(binning, feature), -_INFINITE - 1
+    coder.slots[:] = n_inner + 1
     for code in range(n_inner + 1):
-        last = slot_of(coder, number_of(layout, edges[code])) if code < n_inner else N_SLOTS
-        while slot <= last:
-            coder.slots[slot] = code
-            slot += 1
-
-
-@compiled
-def _finite(layout: Layout, key: int) -> float:
-    return min(max(number_of(layout, key), -_HUGE), _HUGE)
+        is_single[code] = 0 < code < n_inner and edges[code] - 1 == edges[code - 1]
+        coder.float_edges[code] = number_of(layout, edges[code]) if code < n_inner else np.inf
+        # Places are slots in the order of their values. A zero distance may have either sign.
+        slot = slot_of(coder, coder.float_edges[code])
+        last = slot if slot < _NEGATIVE else _NEGATIVE - 1 - slot
+        last = max(last, 0) if coder.float_edges[code] == coder.centre else last
+        if place < 0:
+            coder.slots[_NEGATIVE + max(-1 - last, 0) : _NEGATIVE - place] = code
+        coder.slots[max(place, 0) : max(last + 1, 0)] = code
+        place = max(place, last + 1)

@@ -4,9 +4,9 @@ import numpy as np
 
 from .. import fields as at
 from ..compiling import Array, compiled
-from ..primitives import Team, add_atomically, address_of, prefetch, unsigned
-from ..statistics import Form, deposit, fraction_of, prefetch_outcome, sample_of, scale_of
-from ..steps.refining import LOOKAHEAD, Rows
+from ..primitives import Team, add_atomically, unsigned
+from ..statistics import Form, deposit, fraction_of, prefetch_outcome, row_of, sample_of, scale_of
+from ..steps.refining import Rows, coming_row, prefetch_code
 
 
 @compiled
@@ -36,10 +36,10 @@ def count_entries(
     starts, width = first_cell[first:stop], form.width
     scale, end = scale_of(nodes[tile[at.TILE_NODE]]), tile[at.TILE_STOP]
     for entry in range(tile[at.TILE_START], end):
-        coming = np.int64(rows.entries.rows[unsigned(min(entry + LOOKAHEAD, end - 1))])
-        prefetch(address_of(rows.codes, coming) + first * rows.codes.itemsize)
+        coming = coming_row(rows.entries, entry, end)
+        prefetch_code(rows, coming, first)
         prefetch_outcome(rows.outcomes, coming)
-        row = np.int64(rows.entries.rows[unsigned(entry)])
+        row = row_of(rows.entries, entry)
         codes = rows.codes[unsigned(row)][first:stop]
         if sums.itemsize == 4:
             offset = rows.outcomes.labels[unsigned(row)] - first_cell[first]

@@ -59,6 +59,7 @@ def _prefetch(_: Any, address: Any) -> Any:
 
 _add, _max, _min = _atomic("add"), _atomic("max"), _atomic("min")
 _to_bits, _to_float = _bit_cast(types.float64, types.int64), _bit_cast(types.int64, types.float64)
+_to_single_bits = _bit_cast(types.float32, types.uint32)
 
 
 @variant(primitives.address_of, on="cpu")
@@ -84,6 +85,11 @@ def _lower_atomically(array: Array, index: int, value: int) -> None:
 @variant(primitives.bits_of, on="cpu")
 def _bits_of(value: float) -> int:
     return _to_bits(value)
+
+
+@variant(primitives.single_bits_of, on="cpu")
+def _single_bits_of(value: float) -> int:
+    return np.int64(_to_single_bits(np.float32(value)))
 
 
 @variant(primitives.float_from, on="cpu")

@@ -7,7 +7,7 @@ import numpy as np
 from .. import fields as at
 from ..compiling import Array, compiled
 from ..primitives import Team, add_atomically, dealt, synchronize, unsigned
-from ..statistics import FIRST_CLASS, Form, deposit, fraction_of, sample_of, scale_of
+from ..statistics import FIRST_CLASS, Form, deposit, fraction_of, row_of, sample_of, scale_of
 from ..steps.refining import Rows
 
 
@@ -63,7 +63,7 @@ def _count(
 ) -> None:
     scale, bits = scale_of(node), counter.code_bits
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-        row = np.int64(rows.entries.rows[unsigned(entry)])
+        row = row_of(rows.entries, entry)
         if sums.itemsize == 4:
             sample = np.int64(rows.outcomes.labels[unsigned(row)]), row, row
         else:

@@ -121,6 +121,11 @@ def _bits_of(value: float) -> int:
     return libdevice.double_as_longlong(value)
 
 
+@variant(primitives.single_bits_of, on="cuda")
+def _single_bits_of(value: float) -> int:
+    return np.int64(libdevice.float_as_int(np.float32(value))) & 0xFFFFFFFF
+
+
 @variant(primitives.float_from, on="cuda")
 def _float_from(bits: int) -> float:
     return libdevice.longlong_as_double(bits)

@@ -9,7 +9,7 @@ from ..primitives import bits_of, float_from, multiply
 from ..statistics import WEIGHT
 from .judging import C45_SLACK, Judge, Rules, user_gain
 
-_C45_AVERAGE_SLACK = 1e-3
+C45_AVERAGE_SLACK = 1e-3
 
 
 @compiled
@@ -69,7 +69,7 @@ def choose_split(rules: Rules, judge: Judge, node: Array, candidates: Array) -> 
     node[at.KIND], node[at.FEATURE], node[at.N_CHILDREN] = at.THRESHOLD, feature, 2
     node[at.CUT], node[at.BELOW], node[at.ABOVE] = winner[at.CUT], SMALLEST, LARGEST
     node[at.MISSING_BRANCH] = at.EVERY_BRANCH if rules.is_c45 else winner[at.MISSING_BRANCH]
-    node[at.GAIN] = bits_of(gain)
+    node[at.GAIN], node[at.SPLIT_INFO] = bits_of(gain), winner[at.SPLIT_INFO]
     return True
 
 
@@ -99,7 +99,7 @@ def _c45_winner(rules: Rules, judge: Judge, candidates: Array) -> int:
     for feature in range(len(candidates) if n_averaged else 0):
         candidate = candidates[feature]
         gain = _c45_gain(rules, judge, candidate)
-        if gain >= max(total / n_averaged - _C45_AVERAGE_SLACK, 0.0):
+        if gain >= max(total / n_averaged - C45_AVERAGE_SLACK, 0.0):
             information = float_from(candidate[at.SPLIT_INFO])
             has_information = information * _user_weight(judge) > C45_SLACK
             ratio = gain / information if has_information else 0.0

@@ -36,17 +36,19 @@ def test_of(node: Array) -> Test:
 
 @compiled
 def threshold_branch(value: Any, threshold: Any, is_missing: bool, missing_branch: int) -> int:
-    return missing_branch if is_missing else np.int64(value > threshold)
+    branch = np.int64(value > threshold)
+    # Arithmetic, since a processor cannot guess which rows are missing.
+    return branch + ((missing_branch - branch) & -np.int64(is_missing))
 
 
 @compiled
 def branch_of(test: Test, listed: Array, key: int, is_missing: bool) -> int:
-    if test.n_listed == 0 or is_missing:
+    if test.n_listed == 0:
         return threshold_branch(key, test.cut, is_missing, test.missing_branch)
     low, size = test.first_listed, test.n_listed
     while size > 1:
         half = size >> 1
-        low += half if listed[unsigned(low + half)] >> BRANCH_BITS <= key else 0
+        low += half & -np.int64(listed[unsigned(low + half)] >> BRANCH_BITS <= key)
         size -= half
     found = listed[unsigned(low)]
     return found - listing(key, 0) if found >> BRANCH_BITS == key else test.missing_branch

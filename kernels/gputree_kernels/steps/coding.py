@@ -1,19 +1,19 @@
 """Replaces each value by the number of its bin."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arithmetic import MANTISSA_BITS, mix
-from ..cells import FLOAT, Layout, Source, float_of_key, is_missing, layout_of, read_key
+from ..arithmetic import mix
+from ..cells import DENSE, FLOAT, Layout, Source, float_of_key, is_missing, layout_of, read_key
 from ..compiling import Array, compiled, record
-from ..primitives import Team, bits_of, dealt, unsigned
+from ..primitives import Team, bits_of, dealt, load_float, single_bits_of, unsigned
 
 ROWS_PER_TASK = 256
-# Slots are spaced as floats are, on each side of the median: 64 an octave, for 32 octaves.
-_SLOT_SHIFT = MANTISSA_BITS - 6
-SLOTS_PER_SIDE = 2048
-N_SLOTS = 2 * SLOTS_PER_SIDE
+# A value's slot is the leading bits of its distance from the median, as a float32: 64 an octave.
+SLOT_SHIFT = 17
+N_SLOTS = 2**32 >> SLOT_SHIFT
+_LINEAR_STEPS = 2
 
 
 class Binning(NamedTuple):
@@ -21,25 +21,25 @@ class Binning(NamedTuple):
 
     first_bin: Array  # and then the number of bins
     edges: Array  # each bin's largest key
+    float_edges: Array  # the same as floats, for features that are
     is_single: Array  # whether a bin has room for only one key
-    # A value's slot is quick to compute, and leaves few bins to search.
     centres: Array
-    nearest: Array  # the `distance_rank` of the slots beside the centre
-    slots: Array  # the first bin that reaches each slot, and then the last bin
+    slots: Array  # for each feature and slot, the first bin that a value there can be in
 
 
 @record
 class Coder(NamedTuple):
     edges: Array
+    float_edges: Array
     centre: float
-    nearest: int
     slots: Array
 
 
 @compiled
 def coder_of(binning: Binning, feature: int) -> Coder:
-    edges = binning.edges[binning.first_bin[feature] : binning.first_bin[feature + 1]]
-    return Coder(edges, binning.centres[feature], binning.nearest[feature], binning.slots[feature])
+    first, stop = binning.first_bin[feature], binning.first_bin[feature + 1]
+    edges, float_edges = binning.edges[first:stop], binning.float_edges[first:stop]
+    return Coder(edges, float_edges, binning.centres[feature], binning.slots[feature])
 
 
 @compiled
@@ -48,33 +48,29 @@ def number_of(layout: Layout, key: int) -> float:
 
 
 @compiled
-def distance_rank(distance: float) -> int:
-    return bits_of(abs(distance)) >> _SLOT_SHIFT
-
-
-@compiled
 def slot_of(coder: Coder, number: float) -> int:
-    """Never falls as the number rises."""
-    distance = number - coder.centre
-    steps = min(max(distance_rank(distance) - coder.nearest, 0), SLOTS_PER_SIDE - 1)
-    return SLOTS_PER_SIDE + (steps ^ (bits_of(distance + 0.0) >> 63))
+    return single_bits_of(number - coder.centre) >> SLOT_SHIFT
 
 
 @compiled
 def code_of(coder: Coder, layout: Layout, key: int) -> int:
-    edges = coder.edges
     if is_missing(layout, key):
-        return len(edges) - 1
-    slot = slot_of(coder, number_of(layout, key))
-    code = np.int64(coder.slots[unsigned(slot)])
-    code += np.int64(key > edges[unsigned(code)])
-    if key > edges[unsigned(code)]:
-        return first_at_least(edges, key, code + 1, np.int64(coder.slots[unsigned(slot + 1)]))
-    return code
+        return len(coder.edges) - 1
+    return _locate(coder, coder.edges, key, number_of(layout, key))
 
 
 @compiled
-def first_at_least(ascending: Array, key: int, first: int, stop: int) -> int:
+def _locate(coder: Coder, edges: Array, value: Any, number: float) -> int:
+    code = np.int64(coder.slots[unsigned(slot_of(coder, number))])
+    for _ in range(_LINEAR_STEPS):
+        code += np.int64(value > edges[unsigned(code)])
+        if not value > edges[unsigned(code)]:
+            return code
+    return first_at_least(edges, value, code + 1, len(edges) - 2)
+
+
+@compiled
+def first_at_least(ascending: Array, key: Any, first: int, stop: int) -> int:
     while first < stop:
         middle = (first + stop) >> 1
         if ascending[unsigned(middle)] < key:
@@ -94,9 +90,17 @@ def code_rows(task: int, team: Team, source: Source, binning: Binning, codes: Ar
     """A team codes a block of rows, a column at a time."""
     for feature in range(len(source.layouts)):
         layout, coder = layout_of(source, feature), coder_of(binning, feature)
-        for row in rows_of_task(task, len(codes)):
-            code = code_of(coder, layout, read_key(source, layout, row))
-            codes[unsigned(row), unsigned(feature)] = code
+        if layout.number_type == FLOAT and layout.n_stored == DENSE:  # needs no keys
+            for row in rows_of_task(task, len(codes)):
+                value = load_float(
+                    source.memory, layout.address + row * layout.stride, layout.n_bytes
+                )
+                code = _locate(coder, coder.float_edges, value, value)
+                codes[unsigned(row), unsigned(feature)] = code
+        else:
+            for row in rows_of_task(task, len(codes)):
+                code = code_of(coder, layout, read_key(source, layout, row))
+                codes[unsigned(row), unsigned(feature)] = code
 
 
 @compiled
@@ -109,15 +113,15 @@ def read_sample(task: int, team: Team, source: Source, rows: Array, keys: Array)
 
 
 @compiled
-def hash_rows(task: int, team: Team, source: Source, hashes: Array) -> None:
-    """A team hashes a block of rows, so that a sample need not depend on their order."""
+def hash_rows(task: int, team: Team, source: Source, rows: Array, hashes: Array) -> None:
+    """A team hashes a block of the given rows, so that a sample need not depend on their order."""
     for feature in range(len(source.layouts)):
         layout = layout_of(source, feature)
-        for row in rows_of_task(task, len(hashes)):
+        for place in rows_of_task(task, len(rows)):
+            key = read_key(source, layout, np.int64(rows[unsigned(place)]))
             # As floats, whole numbers hash alike in any dtype.
-            key = read_key(source, layout, row)
             bits = key if is_missing(layout, key) else bits_of(number_of(layout, key))
-            hashes[unsigned(row)] = mix(np.int64(hashes[unsigned(row)]), bits) >> 1
+            hashes[unsigned(place)] = mix(np.int64(hashes[unsigned(place)]), bits) >> 1
 
 
 @compiled

@@ -21,9 +21,18 @@ from ..primitives import (
 )
 from ..rules.judging import Rules
 from ..rules.routing import branch_of, test_of
-from ..statistics import Entries, add_to, deposit, fraction_of, sample_of, scale_of
+from ..statistics import (
+    Entries,
+    add_to,
+    deposit,
+    fraction_of,
+    prefetch_outcome,
+    row_of,
+    sample_of,
+    scale_of,
+)
 from .coding import Binning
-from .refining import Rows
+from .refining import Rows, coming_row, prefetch_code
 
 # Each team has this many int64 to count in. A split that needs more counts in place, atomically.
 TEAM_SUMS = 2048
@@ -41,39 +50,51 @@ class Splits(NamedTuple):
 def route_entries(
     task: int, team: Team, rules: Rules, rows: Rows, tiles: Array, binning: Binning, splits: Splits
 ) -> None:
-    """A team finds each entry's branch in one tile, and the values on each side of the cut."""
+    """A team finds the branch of each entry of one tile, and adds it to that branch's tally."""
     tile = tiles[task]
     node, tally = splits.nodes[tile[at.TILE_NODE]], splits.tallies[tile[at.TILE_NODE]]
     if node[at.KIND] == at.LEAF:
         return
-    feature, test, scale, width = node[at.FEATURE], test_of(node), scale_of(node), rules.form.width
-    first_bin, missing_bin = binning.first_bin[feature], binning.first_bin[feature + 1] - 1
-    cut_bin, next_bin = node[at.CUT_BIN], node[at.NEXT_BIN]
+    _find_branches(rows, tile, binning, node, splits)
+    scale, width = scale_of(node), rules.form.width
     n_sums = (node[at.N_CHILDREN] + 1) * width
     is_own = n_sums <= TEAM_SUMS
     sums = _cleared(team, splits.team_sums[team.number], n_sums) if is_own else tally
-    layout, below, above = layout_of(rows.source, feature), np.int64(SMALLEST), np.int64(LARGEST)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-        row = np.int64(rows.entries.rows[unsigned(entry)])
-        position = first_bin + np.int64(rows.codes[unsigned(row), unsigned(feature)])
-        key = binning.edges[unsigned(position)]
-        if unsigned(position - cut_bin) <= unsigned(next_bin - cut_bin) and test.n_listed == 0:
-            if not binning.is_single[unsigned(position)]:
-                key = read_key(rows.source, layout, row)
-            below = max(below, key) if key <= test.cut else below
-            above = min(above, key) if key > test.cut else above
-        branch = branch_of(test, splits.listed, key, position == missing_bin)
-        splits.branches[unsigned(entry)] = branch
-        sample = sample_of(rules.form, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
-        deposit(rules.form, sums, branch * width, sample, is_own)
-    if below > node[at.BELOW]:
-        raise_atomically(node, at.BELOW, below)
-    if above < node[at.ABOVE]:
-        lower_atomically(node, at.ABOVE, above)
+        row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
+        sample = sample_of(rules.form, rows.outcomes, row, fraction, scale)
+        deposit(
+            rules.form, sums, np.int64(splits.branches[unsigned(entry)]) * width, sample, is_own
+        )
     synchronize(team)
     for place in dealt(0, n_sums if is_own else 0):
         if sums[place]:
             add_atomically(tally, place, sums[place])
+
+
+@compiled
+def _find_branches(rows: Rows, tile: Array, binning: Binning, node: Array, splits: Splits) -> None:
+    """Also finds the values on each side of the cut. Far from it, a bin's edge stands for its rows."""
+    feature, test, stop = node[at.FEATURE], test_of(node), tile[at.TILE_STOP]
+    first_bin, missing_bin = binning.first_bin[feature], binning.first_bin[feature + 1] - 1
+    first_near, n_near = node[at.FIRST_NEAR], node[at.STOP_NEAR] - node[at.FIRST_NEAR]
+    layout, below, above = layout_of(rows.source, feature), np.int64(SMALLEST), np.int64(LARGEST)
+    for entry in dealt(tile[at.TILE_START], stop):
+        coming, row = coming_row(rows.entries, entry, stop), row_of(rows.entries, entry)
+        prefetch_code(rows, coming, feature)
+        prefetch_outcome(rows.outcomes, coming)
+        position = first_bin + np.int64(rows.codes[unsigned(row), unsigned(feature)])
+        key = binning.edges[unsigned(position)]
+        if unsigned(position - first_near) < unsigned(n_near):
+            key = read_key(rows.source, layout, row)
+            below = max(below, key) if key <= test.cut else below
+            above = min(above, key) if key > test.cut else above
+        branch = branch_of(test, splits.listed, key, position == missing_bin)
+        splits.branches[unsigned(entry)] = branch
+    if below > node[at.BELOW]:
+        raise_atomically(node, at.BELOW, below)
+    if above < node[at.ABOVE]:
+        lower_atomically(node, at.ABOVE, above)
 
 
 @compiled

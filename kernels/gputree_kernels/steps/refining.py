@@ -7,7 +7,7 @@ import numpy as np
 from .. import fields as at
 from ..cells import Source, layout_of, prefetch_cell, read_key
 from ..compiling import Array, compiled
-from ..primitives import Team, add_atomically, dealt, unsigned, worker
+from ..primitives import Team, add_atomically, address_of, dealt, prefetch, unsigned, worker
 from ..rules.judging import Rules
 from ..sequences import Cells, with_items
 from ..statistics import (
@@ -17,13 +17,14 @@ from ..statistics import (
     blank,
     fraction_of,
     prefetch_outcome,
+    row_of,
     sample_of,
     scale_of,
 )
 from .coding import Binning
 from .scanning import NO_RUN, Search, feature_in_node, floor_for, sweep_as_team
 
-LOOKAHEAD = 16  # entries between a prefetch and its use
+LOOKAHEAD = 32  # entries between a prefetch and its use
 
 
 class Rows(NamedTuple):
@@ -45,6 +46,16 @@ class Round(NamedTuple):
 
 
 @compiled
+def coming_row(entries: Entries, entry: int, stop: int) -> int:
+    return row_of(entries, min(entry + LOOKAHEAD, stop - 1))
+
+
+@compiled
+def prefetch_code(rows: Rows, row: int, feature: int) -> None:
+    prefetch(address_of(rows.codes, row) + feature * rows.codes.itemsize)
+
+
+@compiled
 def is_in_round(round_: Round, run: Array) -> bool:
     return round_.first <= run[at.RUN_START] and run[at.RUN_START] < round_.stop
 
@@ -63,9 +74,10 @@ def gather_runs(
             continue
         if runs[first_run + n_runs - 1, at.RUN_START] < round_.first:
             continue
-        first_bin = binning.first_bin[feature]
-        for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-            row = unsigned(rows.entries.rows[unsigned(entry)])
+        first_bin, stop = binning.first_bin[feature], tile[at.TILE_STOP]
+        for entry in dealt(tile[at.TILE_START], stop):
+            prefetch_code(rows, coming_row(rows.entries, entry, stop), feature)
+            row = unsigned(row_of(rows.entries, entry))
             number = run_of[unsigned(first_bin + np.int64(rows.codes[row, unsigned(feature)]))]
             if number != NO_RUN and is_in_round(round_, runs[number]):
                 run = runs[number]
@@ -81,12 +93,12 @@ def load_run(
     layout, scale = layout_of(rows.source, run[at.RUN_FEATURE]), scale_of(node)
     members, size = round_.members[run[at.RUN_START] - round_.first :], run[at.RUN_SIZE]
     for cell in dealt(0, size):
-        coming = np.int64(rows.entries.rows[unsigned(members[min(cell + LOOKAHEAD, size - 1)])])
+        coming = row_of(rows.entries, members[min(cell + LOOKAHEAD, size - 1)])
         prefetch_cell(layout, coming)
         prefetch_outcome(rows.outcomes, coming)
         entry = np.int64(members[unsigned(cell)])
         row, fraction = (
-            np.int64(rows.entries.rows[unsigned(entry)]),
+            row_of(rows.entries, entry),
             fraction_of(rows.entries, entry),
         )
         keys[unsigned(cell)] = read_key(rows.source, layout, row)

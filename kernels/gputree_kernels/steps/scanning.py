@@ -270,4 +270,8 @@ def choose_splits(
     next_bin = cut_bin + 1
     while next_bin < stop - 1 and not ends_value(bins, next_bin):
         next_bin += 1
-    node[at.CUT_BIN], node[at.NEXT_BIN] = cut_bin, min(next_bin, stop - 2)
+    node[at.FIRST_NEAR], node[at.STOP_NEAR] = cut_bin, min(next_bin + 1, stop - 1)
+    if binning.is_single[cut_bin]:
+        node[at.BELOW], node[at.FIRST_NEAR] = binning.edges[cut_bin], cut_bin + 1
+    if binning.is_single[next_bin]:
+        node[at.ABOVE], node[at.STOP_NEAR] = binning.edges[next_bin], next_bin

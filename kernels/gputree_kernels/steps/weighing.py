@@ -13,7 +13,6 @@ from ..primitives import (
     raise_atomically,
     team_max,
     team_sum,
-    unsigned,
     worker,
 )
 from ..rules.judging import Rules, totals_of
@@ -25,6 +24,7 @@ from ..statistics import (
     Outcomes,
     blank,
     fraction_of,
+    row_of,
     sample_of,
     with_sample,
 )
@@ -37,7 +37,7 @@ def measure_nodes(
     """A team widens a node's extent by one tile's targets and weights."""
     tile, extent = tiles[task], no_extent()
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-        row = np.int64(entries.rows[unsigned(entry)])
+        row = row_of(entries, entry)
         extent = extended(extent, outcomes, row, fraction_of(entries, entry))
     lowest, highest = -team_max(team, -extent[0]), team_max(team, extent[1])
     heaviest = team_max(team, extent[2])
@@ -65,7 +65,7 @@ def total_nodes(
     scale = scale_for(rules, (node[at.LOWEST], node[at.HIGHEST], node[at.HEAVIEST]), node[at.SIZE])
     total, loss = blank(totals_of(rules, node), pads[worker(team)], OWN), np.int64(0)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-        row = np.int64(entries.rows[unsigned(entry)])
+        row = row_of(entries, entry)
         sample = sample_of(rules.form, outcomes, row, fraction_of(entries, entry), scale)
         total = with_sample(total, sample)
         loss += loss_of(rules, outcomes, row, sample[0], scale)

@@ -1,0 +1,179 @@
+"""Each feature's best split of some rows, side by side."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gputree.backends import choose_device, open_shard
+from gputree.estimators import DecisionTreeRegressor, ID3Classifier
+from gputree.explanation.conditions import branch_conditions
+from gputree.explanation.wording import Wording, printable
+from gputree.grower import Stump, grow_stump
+from gputree.prediction import Predictor
+from gputree.settings import Algorithm, Settings
+from gputree.table import conform, read_table
+from gputree.table.columns import Table, Target
+from gputree.table.placement import beside, device_of
+from gputree.table.schema import FeatureKind, Schema
+from gputree.tree import NodeKind, Tree
+from gputree_kernels.rules.choice import C45_AVERAGE_SLACK
+
+_REGRESSION_CRITERIA = ("squared_error", "poisson")
+_CRITERIA = ("entropy", "gain_ratio", "gini", "error", *_REGRESSION_CRITERIA)
+_SHOWN_CATEGORIES = 4
+_TIE_DIGITS = 12
+_HEADINGS = ("feature", "best split", "before", "after", "gain", "split info", "gain ratio")
+
+
+@dataclass(frozen=True)
+class RankedSplit:
+    """One feature's best split. Impurities are per unit of weight, and information is in bits."""
+
+    feature: str
+    split: str | None  # None if the feature allows none
+    threshold: float | None
+    impurity_before: float
+    impurity_after: float
+    gain: float  # for C4.5, less its charges for missing values and for naming a threshold
+    split_info: float
+    gain_ratio: float
+
+
+class Ranking(Mapping[str, RankedSplit]):
+    """Splits by feature name, best first. Prints as a table."""
+
+    def __init__(self, splits: list[RankedSplit]) -> None:
+        self._splits = {split.feature: split for split in splits}
+
+    def __getitem__(self, feature: str) -> RankedSplit:
+        return self._splits[feature]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._splits)
+
+    def __len__(self) -> int:
+        return len(self._splits)
+
+    def __repr__(self) -> str:
+        rows = [_HEADINGS, *map(_cells, self.values())]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        aligners = [str.ljust] * 2 + [str.rjust] * 5
+        return "\n".join(
+            "  ".join(align(*cell) for align, *cell in zip(aligners, row, widths, strict=True))
+            for row in rows
+        )
+
+
+def rank_splits(
+    X: Any,
+    y: Any,
+    criterion: str | None = None,
+    *,
+    sample_weight: Any = None,
+    model: Any = None,
+    node: int = 0,
+    categorical_features: Any = "from_dtype",
+    device: str = "auto",
+) -> Ranking:
+    """Find each feature's best split, and sort them by `criterion` (by default "entropy").
+
+    For classes, a categorical feature gets a branch for each category, as in textbooks. Given a
+    fitted `model`, the rows are those that reach its `node`, and the splits follow its algorithm,
+    criterion and leaf limits: that shows why the node's split beat the runners-up.
+    """
+    if criterion not in (None, *_CRITERIA):
+        raise ValueError(f"criterion must be one of {', '.join(_CRITERIA)}, not {criterion!r}.")
+    if model is not None:
+        model._fitted_tree()
+        estimator, table, schema = model, conform(X, model.schema_), model.schema_
+    elif node == 0:
+        is_regression = criterion in _REGRESSION_CRITERIA
+        estimator = DecisionTreeRegressor() if is_regression else ID3Classifier()
+        estimator.set_params(criterion=criterion or "entropy")
+        table, schema = read_table(X, categorical_features)
+    else:
+        raise ValueError("node names a node of a fitted model, so pass model too.")
+    if criterion not in (None, estimator._criterion()):
+        raise ValueError(f"The model ranks by {estimator._criterion()!r}, so leave criterion out.")
+    schema, target = estimator._read_target(schema, y, sample_weight, table.n_rows)
+    settings = estimator._settings(table.n_rows, table.n_features)
+    if node != 0:
+        target, settings = _at_node(model, node, table, target, settings)
+    device, splits = choose_device(device, table), []
+    for index in range(table.n_features):
+        column, own_schema = _one_column(table, schema, index)
+        own = replace(settings, monotonic=settings.monotonic and (settings.monotonic[index],))
+        shard = open_shard(column, own_schema, target, device, estimator._n_threads())
+        splits.append(_describe(grow_stump(shard, own), own_schema))
+    return Ranking(_best_first(splits, settings))
+
+
+def _at_node(
+    model: Any, node: int, table: Table, target: Target, settings: Settings
+) -> tuple[Target, Settings]:
+    """Weigh each row by the part of it that reaches a node."""
+    tree: Tree = model.tree_
+    if not 0 <= node < tree.n_nodes:
+        raise ValueError(f"The tree has nodes 0 to {tree.n_nodes - 1}, and no node {node}.")
+    is_below = np.arange(tree.n_nodes) == node
+    for level in list(tree.levels())[1:]:
+        is_below[level] |= is_below[tree.parent[level]]
+    marked = Predictor(replace(tree, value=is_below[:, None].astype(float)), model.schema_)
+    parts = marked.values(table, model._n_threads())
+    with device_of(parts):
+        weights = parts[:, 0] * (1.0 if target.weights is None else beside(parts, target.weights))
+        if not weights.any():
+            raise ValueError(f"None of these rows reaches node {node}.")
+    fraction = settings.min_weight_fraction_leaf * tree.weight[0] / (tree.weight[node] or 1.0)
+    return replace(target, weights=weights), replace(settings, min_weight_fraction_leaf=fraction)
+
+
+def _one_column(table: Table, schema: Schema, index: int) -> tuple[Table, Schema]:
+    data: Any = table.data
+    is_matrix, feature = hasattr(data, "ndim"), schema.features[index]
+    column = data[:, index : index + 1] if is_matrix else data[index : index + 1]
+    # These rows may hold a model's integer feature as floats, or the reverse.
+    if feature.is_number and (column if is_matrix else column[0].values).dtype.kind == "f":
+        feature = replace(feature, kind=FeatureKind.FLOAT, offset=0)
+    elif feature.is_number:
+        feature = replace(feature, kind=FeatureKind.INTEGER)
+    return replace(table, data=column, n_features=1), replace(schema, features=(feature,))
+
+
+def _describe(stump: Stump, schema: Schema) -> RankedSplit:
+    tree, name, before = stump.tree, schema.features[0].name, float(stump.tree.impurity[0])
+    if tree.n_nodes == 1:
+        return RankedSplit(name, None, None, before, before, 0.0, 0.0, 0.0)
+    shares = tree.weight[1:] / tree.weight[0]
+    after, taken = float(shares @ tree.impurity[1:]), shares[shares > 0]
+    gain, information = max(before - after, 0.0), float(-taken @ np.log2(taken))
+    if tree.blends_missing:
+        gain, information = stump.gain, stump.split_info
+    if tree.kind[0] == NodeKind.MULTIWAY:
+        text = f"{len(taken)} branches"
+    else:
+        wording = Wording(schema.features, mention_missing=False, max_categories=_SHOWN_CATEGORIES)
+        text = wording.condition(branch_conditions(tree, schema, 0)[0])
+    threshold = float(tree.threshold[0]) if tree.kind[0] == NodeKind.THRESHOLD else None
+    return RankedSplit(name, text, threshold, before, after, gain, information, gain / information)
+
+
+def _best_first(splits: list[RankedSplit], settings: Settings) -> list[RankedSplit]:
+    """C4.5 prefers any split that gains at least the average. Ties stay in column order."""
+    is_c45, gains = settings.algorithm is Algorithm.C45, [s.gain for s in splits if s.split]
+    least_gain = np.mean(gains) - C45_AVERAGE_SLACK if is_c45 and gains else 0.0
+
+    def merit(split: RankedSplit) -> tuple[bool, bool, float]:
+        by_ratio = is_c45 or settings.criterion == "gain_ratio"
+        score = split.gain_ratio if by_ratio else split.gain / (split.impurity_before or 1.0)
+        return split.split is not None, split.gain >= least_gain, round(score, _TIE_DIGITS)
+
+    return sorted(splits, key=merit, reverse=True)
+
+
+def _cells(split: RankedSplit) -> tuple[str, ...]:
+    numbers = astuple(split)[3:]
+    spelt = (f"{n:.3f}" if n == 0 or 1e-3 <= n < 1e6 else f"{n:.2e}" for n in numbers)
+    return printable(split.feature), split.split or "none", *spelt
