@@ -145,11 +145,15 @@ class BaseTree(PruningMixin, TreeParameters):
     def _answer(self, question: Callable[[Predictor, Table, int], Any], X: Any) -> Any:
         return question(self._predictor(), conform(X, self.schema_), self._n_threads())
 
-    def _html_repr(self) -> str:
+    def _repr_html_inner(self) -> str:
         """What a notebook shows: the tree itself, unless its page would weigh the notebook down."""
         if self.__sklearn_is_fitted__() and self.tree_.n_leaves <= _DISPLAYED_LEAVES:
             return export_html(self)._repr_html_()
         return estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if hasattr(self, "_repr_html_") else {}
+        return {"text/plain": repr(self)} | html
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "tree_")

@@ -15,7 +15,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from gputree.settings import Algorithm, Settings
 
-_SEED_LIMIT = 2**31
+_INT32_LIMIT = 2**31
 
 
 def _count(least: int) -> Interval:
@@ -87,14 +87,14 @@ class TreeParameters(BaseEstimator):
         return Settings(
             algorithm=self._algorithm,
             criterion=self._criterion(),
-            max_depth=_optional_int(self.max_depth),
+            max_depth=_limit(self.max_depth),
             min_samples_split=max(2, _rows(self.min_samples_split, n_rows)),
             min_samples_leaf=_rows(self.min_samples_leaf, n_rows),
             min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
             min_impurity_decrease=float(self.min_impurity_decrease),
-            max_leaf_nodes=_optional_int(self.max_leaf_nodes),
+            max_leaf_nodes=_limit(self.max_leaf_nodes),
             max_features=self._max_features(n_features),
-            max_bins=_optional_int(self.max_bins),
+            max_bins=_limit(self.max_bins),
             monotonic=self._monotonic(n_features),
             seed=self._seed(),
         )
@@ -119,11 +119,11 @@ class TreeParameters(BaseEstimator):
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral):
-            return int(self.random_state) % _SEED_LIMIT
+            return int(self.random_state) % _INT32_LIMIT
         # Without a seed, only a tree that is meant to be random differs from fit to fit.
         if self.random_state is None and self.max_features is None:
             return 0
-        return int(check_random_state(self.random_state).randint(_SEED_LIMIT - 1))
+        return int(check_random_state(self.random_state).randint(_INT32_LIMIT - 1))
 
     def _n_threads(self) -> int:
         n_jobs = self.n_jobs or -1
@@ -135,8 +135,9 @@ def _rows(count_or_fraction: float, n_rows: int) -> int:
     return int(count_or_fraction) if is_count else math.ceil(count_or_fraction * n_rows)
 
 
-def _optional_int(count: int | None) -> int | None:
-    return None if count is None else int(count)
+def _limit(count: int | None) -> int | None:
+    """A limit that the kernels' integers can hold; one that no tree reaches is none."""
+    return None if count is None or count >= _INT32_LIMIT else int(count)
 
 
 @cache

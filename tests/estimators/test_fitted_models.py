@@ -97,6 +97,13 @@ def test_an_unfitted_model_says_so():
             use()
 
 
+def test_limits_out_of_reach_change_nothing():
+    limits = dict.fromkeys(["max_depth", "max_leaf_nodes", "max_bins", "max_features"], 10**30)
+    assert (
+        DecisionTreeClassifier(**limits).fit(X, y).tree_ == DecisionTreeClassifier().fit(X, y).tree_
+    )
+
+
 def test_the_seed_decides_a_random_tree():
     def tree(seed):
         return DecisionTreeClassifier(max_features=1, random_state=seed).fit(X, y).tree_
