@@ -10,7 +10,7 @@ from gputree.pruning.subtrees import Indices
 from gputree.table import conform, read_target, take_rows
 from gputree.table.columns import Table, Target
 from gputree.table.placement import beside, device_of, to_host
-from gputree.table.target import _class_weights as class_weights
+from gputree.table.target import class_weights
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def read_target(
     weights = None if weights is None else beside(values, weights)
     with device_of(values):
         if class_weight is not None and target.classes is not None:
-            by_row = beside(values, _class_weights(class_weight, values, target.classes))[values]
+            by_row = beside(values, class_weights(class_weight, values, target.classes))[values]
             weights = by_row if weights is None else weights * by_row
         _check_total(weights)
     return replace(target, values=values, weights=weights)
@@ -160,7 +160,8 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def _class_weights(class_weight: Any, codes: Array, classes: NDArray[Any]) -> NDArray[np.float64]:
+def class_weights(class_weight: Any, codes: Array, classes: NDArray[Any]) -> NDArray[np.float64]:
+    """Each class's weight, from "balanced" or a dict."""
     if not isinstance(class_weight, Mapping):
         if class_weight != "balanced":
             raise ValueError(f"class_weight must be 'balanced' or a dict, not {class_weight!r}.")

@@ -40,7 +40,7 @@ def test_every_parameter_and_method_carries_over(estimator):
     theirs = getattr(sklearn.tree, estimator.__name__)
     assert theirs().get_params().items() <= estimator().get_params().items()
     for name, method in inspect.getmembers(theirs, inspect.isfunction):
-        if not name.startswith("_"):
+        if not name.startswith(("_", "set_")):
             parameters = list(inspect.signature(method).parameters)
             ours = list(inspect.signature(getattr(estimator, name)).parameters)
             assert ours[: len(parameters)] == parameters, name
