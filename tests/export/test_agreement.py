@@ -20,7 +20,7 @@ from gputree.tree import NodeKind
 
 pytestmark = pytest.mark.filterwarnings("ignore::gputree.UnseenCategoryWarning")
 
-# All of the real tables' rows take minutes, most of it in the databases.
+# All of the real tables' rows give huge trees, which keep the databases busy for a long time.
 ALL_ROWS = bool(os.environ.get("GPUTREE_ALL_ROWS"))
 SAMPLED_ROWS = 1200
 ESTIMATORS = {
