@@ -31,6 +31,8 @@ bug = pytest.mark.xfail(strict=True, raises=AssertionError, reason="see COMPILER
         pytest.param("math.log(count)", marks=bug),
         "math.log(np.float64(count))",
         pytest.param("table[::2, :].shape[0]", marks=bug),
+        pytest.param("len(table)", marks=bug),
+        "table.shape[0]",
     ],
 )
 def test_agrees_with_cpu_numba(expression):

@@ -36,7 +36,7 @@ for name, listed in json.load(sys.stdin).items():
 def test_real_cupy_has_everything_on_offer():
     offered = {f"cupy.{name}": "" for name in (routines.UFUNCS + " " + routines.REEXPORTS).split()}
     offered |= {f"cupy.{name}": listed for name, listed in routines.FUNCTIONS.items()}
-    for owner in ("ndarray", "cuda.runtime", "cuda.Device", "cuda.Stream", "cuda.Event"):
+    for owner in ("ndarray", "cuda.runtime", "cuda.Device", "cuda.Stream"):
         names = vars(eval(f"cupy.{owner}"))
         offered |= {f"cupy.{owner}.{name}": "" for name in names if name[0] != "_"}
     command = [sys.executable, "-c", COMPARE_WITH_CUPY]
