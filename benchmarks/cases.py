@@ -1,0 +1,60 @@
+"""What is timed on the CPU, against whom, and the speed-up that gputree aims for."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from benchmarks.data import Generated, Real
+from benchmarks.jobs import Fit, FitC45, NewProcess, Predict
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    table: Generated | Real
+    job: Any  # has measure(contender, data)
+    aims: dict[str, float | None]  # by peer: its time over gputree's, or None to compare only
+
+
+MILLION = Generated()
+DEPTH_12 = Fit({"max_depth": 12})
+BINNED = {"LightGBM": 3, "XGBoost": 3}
+EXACT = {"scikit-learn": 80} | BINNED
+UNAIMED = dict.fromkeys(EXACT)
+
+
+def variant(name: str, aim: float | None, job: Fit = DEPTH_12, **changes: Any) -> Case:
+    """Fewer rows than a million, since scikit-learn's share of the run would be too long."""
+    table = replace(Generated(400_000), **changes)
+    # The boosters grow a tree for each class, so more than two would not be a like comparison.
+    peers = {} if (table.n_classes or 0) > 2 else UNAIMED
+    return Case(name, table, job, peers | {"scikit-learn": aim})
+
+
+CASES = [
+    Case("depth-6", MILLION, Fit({"max_depth": 6}), EXACT),
+    Case("depth-12", MILLION, DEPTH_12, EXACT),
+    Case("unlimited", MILLION, Fit(), {"scikit-learn": 40}),
+    Case("max-bins", MILLION, Fit({"max_depth": 12, "max_bins": 255}), dict.fromkeys(BINNED, 6)),
+    Case("10M-rows", Generated(10_000_000), DEPTH_12, {}),
+    variant("skewed-float64", None, columns="skewed", dtype="float64"),
+    variant("sparse-fortran", None, columns="sparse", layout="Fortran"),
+    variant("correlated-frame", None, columns="correlated", layout="DataFrame"),
+    variant("regression", 20, n_classes=None),
+    variant("12-classes", 20, n_classes=12),
+    variant("400-columns", 20, n_rows=40_000, n_features=400),
+    variant("entropy", 20, Fit({"max_depth": 12, "criterion": "entropy"})),
+    variant("weights", 20, weighted=True),
+    variant("missing", 20, columns="missing"),
+    variant("noise", 10, signal=0),
+    Case("5000-rows", Generated(5000), Fit(), {"scikit-learn": 3}),
+    Case("150-rows", Generated(150, n_features=4, n_classes=3), Fit(), {"scikit-learn": 0.5}),
+    Case("flights", Real("flights"), DEPTH_12, UNAIMED),
+    Case("kddcup99", Real("kddcup99"), Fit(), {"scikit-learn": None}),
+    Case("fashion-mnist", Real("fashion-mnist-10k"), Fit(), {"scikit-learn": None}),
+    Case("c45-flights", Real("flights", numeric_only=False), FitC45(), {"J48": 30}),
+    Case("c45-kddcup99", Real("kddcup99", numeric_only=False), FitC45(), {"J48": 30}),
+    Case("predict-batch", MILLION, Predict(), {"scikit-learn": 4, "XGBoost": 2}),
+    Case("predict-row", Generated(200_000), Predict(1), {"scikit-learn": 2}),
+    Case("process-warm", Generated(50_000), NewProcess(cold=False), {"scikit-learn": 1 / 1.5}),
+    Case("process-cold", Generated(50_000), NewProcess(cold=True), {"scikit-learn": 1 / 10}),
+]
