@@ -15,6 +15,7 @@ class Tuning:
     round_cells: int  # refined together
     tile_rows: int  # handled by one team at a time
     scratch_bytes: int  # for all teams of one launch
+    spare_scratch: int  # elements to spare, so that a scratch array is seldom allocated again
 
 
 CPU = Tuning(
@@ -26,6 +27,7 @@ CPU = Tuning(
     round_cells=2**22,
     tile_rows=4096,
     scratch_bytes=1024 * MEBIBYTE,
+    spare_scratch=1,
 )
 CUDA = Tuning(
     uncoded_rows=256,
@@ -36,6 +38,7 @@ CUDA = Tuning(
     round_cells=2**22,
     tile_rows=4096,
     scratch_bytes=256 * MEBIBYTE,
+    spare_scratch=2**19,
 )
 # device="auto" takes a GPU for a host table of at least this many cells.
 GPU_CELLS = 5_000_000

@@ -12,7 +12,7 @@ from gputree.table.placement import to_host
 from gputree.tree import starts_of
 from gputree_kernels.cells import MISSING_KEY, Source
 from gputree_kernels.cpu.edges import index_edges, place_edges
-from gputree_kernels.steps.coding import N_SLOTS, Binning, code_rows, hash_rows, read_sample
+from gputree_kernels.steps.coding import N_SLOTS, Binning, Index, code_rows, hash_rows, read_sample
 
 _BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a byte's worth
 _SAMPLE_PER_BIN = 32
@@ -24,13 +24,13 @@ _CODE_ALIGNMENT = 8  # bytes; a GPU reads a row's codes a word at a time
 
 class Bins(NamedTuple):
     binning: Binning  # on the device
-    first_bin: NDArray[np.int64]  # on the host
+    first_bin: NDArray[np.int64]  # these two on the host
+    lookup: Index
 
 
 def no_binning(device: Device) -> Binning:
-    keys, codes = np.empty(0, np.int64), np.empty((0, 0), np.uint8)
-    empty = Binning(keys, keys, np.empty(0), codes.ravel(), np.empty(0), codes)
-    return Binning(*map(device.upload, empty))
+    keys = device.upload(np.empty(0, np.int64))
+    return Binning(keys, keys, device.upload(np.empty(0, np.uint8)))
 
 
 def choose_bins(
@@ -63,32 +63,28 @@ def choose_bins(
         np.append(np.arange(levels), MISSING_KEY) if levels else own[:count]
         for own, count, levels in zip(edges, n_bins, n_levels, strict=True)
     ]
-    binning = _indexed(described, parts)
-    return Bins(Binning(*map(device.upload, binning)), binning.first_bin)
+    binning, index = _indexed(described, parts)
+    return Bins(Binning(*map(device.upload, binning)), binning.first_bin, index)
 
 
-def code_table(device: Device, source: Source, n_rows: int, binning: Binning) -> Array:
+def code_table(device: Device, source: Source, n_rows: int, bins: Bins) -> Array:
     """Each cell's bin, in rows that are padded to whole words."""
-    n_features, dtype = len(source.layouts), binning.slots.dtype
+    n_features, dtype = len(source.layouts), bins.lookup.slots.dtype
     per_word = _CODE_ALIGNMENT // dtype.itemsize
     codes = device.xp.empty((n_rows, -(-n_features // per_word) * per_word), dtype)
-    device.for_rows(code_rows, n_rows, n_features, source, binning, codes)
+    index = Index(*map(device.upload, bins.lookup))
+    device.for_rows(code_rows, n_rows, n_features, source, bins.binning, index, codes)
     return codes
 
 
-def _indexed(source: Source, edges: list[NDArray[np.int64]]) -> Binning:
+def _indexed(source: Source, edges: list[NDArray[np.int64]]) -> tuple[Binning, Index]:
     n_bins = np.array([*map(len, edges), 0])
     dtype = np.uint8 if n_bins.max() <= 2**8 else np.uint16 if n_bins.max() <= 2**16 else np.int32
-    binning = Binning(
-        first_bin=starts_of(n_bins),
-        edges=np.concatenate(edges),
-        float_edges=np.full(n_bins.sum(), np.nan),
-        is_single=np.zeros(n_bins.sum(), np.uint8),
-        centres=np.zeros(len(edges)),
-        slots=np.empty((len(edges), N_SLOTS), dtype),
-    )
-    on_host(index_edges, len(edges), source, binning)
-    return binning
+    binning = Binning(starts_of(n_bins), np.concatenate(edges), np.zeros(n_bins.sum(), np.uint8))
+    slots = np.empty((len(edges), N_SLOTS), dtype)
+    index = Index(np.full(n_bins.sum(), np.nan), np.zeros(len(edges)), slots)
+    on_host(index_edges, len(edges), source, binning, index)
+    return binning, index
 
 
 def _any_rows(device: Device, rows: Array, size: int) -> Array:

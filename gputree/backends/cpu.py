@@ -69,7 +69,13 @@ class CpuDevice(Device):
                     helper.result()
 
     def count(
-        self, rules: Rules, rows: Rows, segments: Segments, first_bin: Array, search: Search
+        self,
+        rules: Rules,
+        rows: Rows,
+        codes: Array,
+        segments: Segments,
+        first_bin: Array,
+        search: Search,
     ) -> None:
         histograms, n_features = search.histograms, len(first_bin) - 1
         first_cell = first_bin * search.bin_width
@@ -85,7 +91,7 @@ class CpuDevice(Device):
         self.launch(
             count_entries,
             crew,
-            *(rules.form, rows, tiles, search.nodes, groups, first_cell, histograms, own),
+            *(rules.form, rows, codes, tiles, search.nodes, groups, first_cell, histograms, own),
         )
 
     def refine(

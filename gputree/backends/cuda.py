@@ -8,7 +8,7 @@ import cupy
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.device import BLOCK, WARP, Crew, Device, Kernel, Segments
+from gputree.backends.device import BLOCK, WARP, Crew, Device, Kernel, Segments, pad_bytes
 from gputree.backends.layouts import arrays_of, layouts_of
 from gputree.table.columns import Array, Table
 from gputree.table.placement import is_on_gpu
@@ -19,7 +19,6 @@ from gputree_kernels.cuda.primitives import Memory, do_nothing
 from gputree_kernels.cuda.refining import load_runs, sweep_runs
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.sequences import Cells
-from gputree_kernels.statistics import PAD_ROWS
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.refining import Round, Rows
 from gputree_kernels.steps.scanning import Search
@@ -28,7 +27,7 @@ _WORD = 8  # bytes
 _HISTOGRAM_LANES = 512
 _SHARED_BYTES = 72 * 1024  # three blocks fit in a recent multiprocessor
 _STATIC_SHARED_BYTES = 1024
-_CELLS_PER_LANE = 64  # a longer run is swept by a whole block instead of a warp
+_CELLS_PER_LANE = 256  # a longer run is swept by a whole block instead of a warp
 _RESIDENT_LANES = 1024  # of one multiprocessor
 
 
@@ -90,7 +89,13 @@ class CudaDevice(Device):
         self._launch(cuda_kernel(kernel, BLOCK), crew, 0, arguments)
 
     def count(
-        self, rules: Rules, rows: Rows, segments: Segments, first_bin: Array, search: Search
+        self,
+        rules: Rules,
+        rows: Rows,
+        codes: Array,
+        segments: Segments,
+        first_bin: Array,
+        search: Search,
     ) -> None:
         histograms, first_cell = search.histograms, first_bin * search.bin_width
         allowed = _properties(self._number)["sharedMemPerBlockOptin"] - _STATIC_SHARED_BYTES
@@ -104,8 +109,8 @@ class CudaDevice(Device):
         fair_share = n_rows * n_groups // (6 * self._n_multiprocessors)
         tiles = segments.tiles(max(fair_share, 2 * self.tuning.tile_rows))
         counter = Counter(
-            rows.codes.view(np.int64),
-            8 * rows.codes.itemsize,
+            codes.view(np.int64),
+            8 * codes.itemsize,
             self.upload(np.array(groups)),
             self.upload(first_cell),
             histograms,
@@ -127,12 +132,12 @@ class CudaDevice(Device):
         longest: int,
     ) -> None:
         size, lanes = len(round_.members), BLOCK if longest > WARP * _CELLS_PER_LANE else WARP
-        crew = self.crew(len(round_.runs), size, lanes, 8 * PAD_ROWS * rules.form.width)
+        crew = self.crew(len(round_.runs), size, lanes, pad_bytes(rules))
         sortable, samples = self.scratch("sortable", (2, size)), self.scratch("samples", (size, 3))
         if round_.first or size > round_.stop:
             # Places that belong to other rounds' runs must stay where they are.
             sortable[1] = cupy.arange(size)
-        self.launch(load_runs, crew, rules, rows, search.nodes, round_, sortable, samples)
+        self.launch(load_runs, crew, rules.form, rows, search.nodes, round_, sortable, samples)
         cells = Cells(cupy.lexsort(sortable), sortable[0], samples)
         search = search._replace(pads=self.pads(crew, rules))
         self.launch(sweep_runs, crew, rules, binning, search, round_, cells)

@@ -21,6 +21,7 @@ from gputree_kernels.steps.scanning import Search
 
 Kernel = Callable[..., None]
 WARP, BLOCK = 32, 256
+_CELLS_PER_ENTRY = 4  # the work of routing an entry, or the like
 
 
 class Crew(NamedTuple):
@@ -56,6 +57,10 @@ class Segments(NamedTuple):
         return np.stack([nodes, first, stop, np.bincount(nodes)[nodes] == 1], axis=1)
 
 
+def pad_bytes(rules: Rules) -> int:
+    return 8 * PAD_ROWS * rules.form.width
+
+
 class Device(ABC):
     """One processor, for one fit or prediction at a time."""
 
@@ -87,7 +92,13 @@ class Device(ABC):
 
     @abstractmethod
     def count(
-        self, rules: Rules, rows: Rows, segments: Segments, first_bin: Array, search: Search
+        self,
+        rules: Rules,
+        rows: Rows,
+        codes: Array,
+        segments: Segments,
+        first_bin: Array,
+        search: Search,
     ) -> None:
         """Add the segments' entries to their nodes' histograms. `first_bin` is on the host."""
 
@@ -105,14 +116,14 @@ class Device(ABC):
 
     def for_rows(self, kernel: Kernel, n_rows: int, row_work: int, *arguments: Any) -> None:
         """Launch a kernel whose tasks are blocks of rows."""
-        crew = self.crew(-(-n_rows // ROWS_PER_TASK), n_rows * row_work, BLOCK)
+        crew = self.crew(-(-n_rows // ROWS_PER_TASK), n_rows * row_work)
         self.launch(kernel, crew, *arguments)
 
-    def tiled(self, segments: Segments, row_work: int) -> tuple[Crew, Array]:
+    def tiled(self, segments: Segments, lane_bytes: int = 0) -> tuple[Crew, Array]:
         """The crew and the tiles for a kernel whose tasks are tiles."""
         tiles = segments.tiles(self.tuning.tile_rows)
-        work = int(segments.sizes.sum()) * row_work
-        return self.crew(len(tiles), work, BLOCK), self.upload(tiles)
+        work = int(segments.sizes.sum()) * _CELLS_PER_ENTRY
+        return self.crew(len(tiles), work, BLOCK, lane_bytes), self.upload(tiles)
 
     def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> Array:
         """Uninitialised memory that is good until the same name is asked for again."""
@@ -120,7 +131,7 @@ class Device(ABC):
         kept = self._workspace.get(name)
         if kept is None or kept.size < size or kept.dtype != dtype:
             self._workspace[name] = kept = None
-            self._workspace[name] = kept = self.xp.empty(max(size, 1), dtype)
+            self._workspace[name] = kept = self.xp.empty(size + self.tuning.spare_scratch, dtype)
         return kept[:size].reshape(shape)
 
     def pads(self, crew: Crew, rules: Rules) -> Array:

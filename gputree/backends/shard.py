@@ -67,6 +67,6 @@ class Shard:
         if self._coded is None or self._coded[0] is not bins:
             self._coded = (
                 bins,
-                code_table(self.device, self.source, self.table.n_rows, bins.binning),
+                code_table(self.device, self.source, self.table.n_rows, bins),
             )
         return self._coded[1]

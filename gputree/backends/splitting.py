@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gputree.backends.binning import Bins
 from gputree.backends.cpu import on_host
-from gputree.backends.device import Crew, Device, Segments
+from gputree.backends.device import Crew, Segments, pad_bytes
 from gputree.backends.shard import Shard
 from gputree.backends.subtrees import level_scratch, most_branches
 from gputree.table.columns import Array
@@ -52,10 +52,9 @@ def weigh(shard: Shard, rules: Rules, entries: Entries, nodes: Nodes) -> None:
     nodes[:, at.TOTALS + WEIGHT :] = 0
     nodes[:, at.LOWEST], nodes[:, at.HIGHEST] = LARGEST, SMALLEST
     on_device = device.upload(nodes)
-    crew, tiles = device.tiled(Segments.of(nodes), 2)
+    crew, tiles = device.tiled(Segments.of(nodes), pad_bytes(rules))
     if rules.is_scaled:
         device.launch(measure_nodes, crew, outcomes, entries, tiles, on_device)
-    crew = _with_pads(device, crew, rules)
     pads = device.pads(crew, rules)
     device.launch(total_nodes, crew, rules, outcomes, entries, tiles, on_device, pads)
     nodes[:] = to_host(on_device)
@@ -66,7 +65,11 @@ class Splitter:
 
     def __init__(self, shard: Shard, rules: Rules, bins: Bins, is_exact: bool) -> None:
         self._shard, self._device, self._is_exact = shard, shard.device, is_exact
-        self._binning, self._first_bin, self._codes = *bins, shard.codes(bins)
+        self._binning, self._first_bin, self._codes = (
+            bins.binning,
+            bins.first_bin,
+            shard.codes(bins),
+        )
         self._bin_width = rules.form.width - (0 if rules.is_scaled else FIRST_CLASS)
         self._bin_type = np.dtype(np.int64 if rules.is_scaled else np.int32)
         self._n_bins, self._n_features = int(bins.first_bin[-1]), len(shard.n_levels)
@@ -86,7 +89,7 @@ class Splitter:
     ) -> Found:
         """Find the nodes' splits, and each entry's branch. `rules` are the host's and device's."""
         device, n_nodes, binning = self._device, len(nodes), self._binning
-        rows = Rows(self._shard.source, self._codes, self._shard.outcomes, entries)
+        rows = Rows(self._shard.source, self._shard.outcomes, entries)
         nodes[:, at.SCORE] = at.NO_SPLIT
         # One buffer, so that the results cost one transfer.
         sizes = np.cumsum([nodes.size, n_nodes * np.prod(self._tally_shape)]).tolist()
@@ -97,9 +100,10 @@ class Splitter:
         search = self._start(rules[0], nodes, results[: nodes.size].reshape(nodes.shape), pairs)
         self._count(rules[1], rows, counting, search)
         lap("histogram")
-        device.launch(scanning.scan_bins, pairs, rules[1], binning, search)
+        levels = level_scratch(device, rules[0], pairs.n_teams, self._most_levels)
+        device.launch(scanning.scan_bins, pairs, rules[1], binning, search, levels)
         lap("scan")
-        tiled = device.tiled(Segments.of(nodes), 4)
+        tiled = device.tiled(Segments.of(nodes), pad_bytes(rules[0]))
         runs = self._refine(rules[1], rows, search, pairs, tiled)
         lap("refine")
         splits = Splits(
@@ -111,8 +115,13 @@ class Splitter:
         )
         each = Crew(n_nodes, min(pairs.n_teams, n_nodes), pairs.n_lanes)
         search = search._replace(pads=device.pads(each, rules[0]))
-        device.launch(scanning.choose_splits, each, rules[1], binning, search, runs, splits.listed)
-        device.launch(route_entries, tiled[0], rules[1], rows, tiled[1], binning, splits)
+        device.launch(
+            scanning.choose_splits, each, rules[1], binning, search, levels, runs, splits.listed
+        )
+        form, pads = rules[0].form, device.pads(tiled[0], rules[0])
+        device.launch(
+            route_entries, tiled[0], form, rows, self._codes, tiled[1], binning, splits, pads
+        )
         found, tallies, listed = np.split(to_host(results), sizes)
         tallies = tallies.reshape(n_nodes, *self._tally_shape)
         return Found(found.reshape(nodes.shape), tallies, listed, search.histograms, splits)
@@ -122,7 +131,7 @@ class Splitter:
         device, size = self._device, int(children[:, at.SIZE].sum())
         fractions = device.xp.empty(size) if len(entries.fractions) else entries.fractions
         moved = Entries(device.xp.empty(size, np.int32), fractions)
-        crew, tiles = device.tiled(Segments.of(found.nodes, found.nodes[:, at.KIND] != at.LEAF), 2)
+        crew, tiles = device.tiled(Segments.of(found.nodes, found.nodes[:, at.KIND] != at.LEAF))
         splits = found.splits._replace(
             nodes=device.upload(found.nodes),
             team_sums=device.scratch("team sums", (crew.n_teams, TEAM_SUMS)),
@@ -157,12 +166,11 @@ class Splitter:
             run_of=device.scratch("run of", (len(nodes), self._n_bins), np.int32),
             counters=state[size:],
             pads=device.pads(crew, rules),
-            levels=level_scratch(device, rules, crew.n_teams, self._most_levels),
         )
 
     def _count(self, rules: Rules, rows: Rows, counting: Counting, search: Search) -> None:
         device, (segments, families, parents) = self._device, counting
-        device.count(rules, rows, segments, self._first_bin, search)
+        device.count(rules, rows, self._codes, segments, self._first_bin, search)
         if len(families):
             n_cells = search.histograms.shape[1]
             crew = device.crew(
@@ -190,12 +198,9 @@ class Splitter:
         for first in range(0, n_cells, step):
             members = device.scratch("members", (min(step + longest, n_cells - first),), np.int32)
             round_ = Round(runs, first, first + step, members)
-            device.launch(gather_runs, tiled[0], rows, tiled[1], binning, search, round_)
+            marks = binning.first_bin, search.candidates, search.run_of
+            device.launch(
+                gather_runs, tiled[0], rows.entries, self._codes, tiled[1], *marks, round_
+            )
             device.refine(rules, rows, binning, search, round_, longest)
         return runs
-
-
-def _with_pads(device: Device, crew: Crew, rules: Rules) -> Crew:
-    """The crew, less the teams for whose pads there is no room."""
-    affordable = device.tuning.scratch_bytes // (8 * PAD_ROWS * rules.form.width * crew.n_lanes)
-    return crew._replace(n_teams=max(min(crew.n_teams, affordable), 1))

@@ -1,7 +1,7 @@
 """Finishes small nodes: each one's whole subtree in one launch."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from gputree.backends.shard import Shard
 from gputree.table.placement import to_host
 from gputree_kernels import fields as at
 from gputree_kernels.primitives import spare_size
-from gputree_kernels.rules.categories import Levels
+from gputree_kernels.rules.categories import Levels, NoLevels
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.statistics import PAD_ROWS, Entries
 from gputree_kernels.steps.bench import Bench
@@ -29,20 +29,20 @@ class Room(NamedTuple):
 
 
 def most_branches(rules: Rules, most_levels: int) -> int:
-    return max(most_levels + 1, 2) if rules.categories.is_multiway else 2  # type: ignore[attr-defined]
+    return max(most_levels + 1, 2) if rules.is_multiway else 2
 
 
-def level_scratch(
-    device: Device, rules: Rules, n_owners: int, n_levels: int, n_sorted: int = 0
-) -> Levels:
-    """Room for `n_levels` levels and missing, and to sort as many or `n_sorted` keys."""
-    shape = n_owners, n_levels + 1 + (_CACHE_LINE if n_levels else 0)
+def level_scratch(device: Device, rules: Rules, n_owners: int, n_levels: int) -> Any:
+    """Room for `n_levels` levels and missing."""
+    if n_levels == 0:
+        return NoLevels()
+    shape = n_owners, n_levels + 1 + _CACHE_LINE
     return Levels(
         stats=device.scratch("level stats", (*shape, rules.form.width)),
         codes=device.scratch("level codes", shape),
         keys=device.scratch("level keys", shape),
         order=device.scratch("level order", shape, np.int32),
-        spare=device.scratch("spare", (n_owners, spare_size(max(shape[1], n_sorted))), np.int32),
+        spare=device.scratch("level spare", (n_owners, spare_size(shape[1])), np.int32),
     )
 
 
@@ -53,7 +53,7 @@ def grow_subtrees(
     device, sizes = shard.device, roots[:, at.SIZE]
     n_entries, longest = int(sizes.sum()), int(sizes.max())
     depths = np.minimum(rules.max_depth - roots[:, at.DEPTH], 31)
-    n_leaves = sizes if rules.categories.is_multiway else np.minimum(sizes, 1 << depths)  # type: ignore[attr-defined]
+    n_leaves = sizes if rules.is_multiway else np.minimum(sizes, 1 << depths)
     room = Room(
         nodes=2 * int(n_leaves.sum()),
         listed=2 * n_entries if shard.n_levels.any() else 0,
@@ -62,7 +62,7 @@ def grow_subtrees(
     data = Data(shard.source, shard.outcomes, entries, binning)
     first_entries = device.upload(roots[:, at.START])
     roots = roots.copy()
-    roots[:, at.START], roots[:, at.CHILDREN_START], roots[:, at.NEXT_NODE] = 0, 0, NO_NODE
+    roots[:, [at.START, at.CHILDREN_START, at.FIRST_LISTED]], roots[:, at.NEXT_NODE] = 0, NO_NODE
     while True:
         counters = np.zeros(N_COUNTERS, np.int64)
         counters[0] = len(roots)
@@ -109,7 +109,7 @@ def _workshop(
         math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes.values()
     )
     lane_bytes = 8 * (width + 3) * (PAD_ROWS + n_levels) + 4 * spare_size(n_cells)
-    work = 32 * n_features * len(data.entries.rows)
+    work = 32 * n_features * n_roots * n_cells
     n_lanes = device.crew(n_roots, work, WARP).n_lanes
     crew = device.crew(n_roots, work, WARP, lane_bytes + bench_bytes // n_lanes)
     benches = Bench(
@@ -121,6 +121,7 @@ def _workshop(
     return crew, Workshop(
         benches._replace(groups=benches.keys) if is_exact else benches,
         device.pads(crew, rules),
-        level_scratch(device, rules, crew.n_workers, n_levels, n_cells),
+        level_scratch(device, rules, crew.n_workers, n_levels),
         device.scratch("cursors", (crew.n_workers, n_branches)),
+        device.scratch("spares", (crew.n_workers, spare_size(n_cells)), np.int32),
     )

@@ -7,7 +7,6 @@ from gputree.settings import Algorithm, Settings
 from gputree_kernels import fields as at
 from gputree_kernels.arithmetic import log_table
 from gputree_kernels.criteria import CRITERIA
-from gputree_kernels.rules.categories import Categories, NoCategories
 from gputree_kernels.rules.judging import C45_SLACK, Rules
 from gputree_kernels.statistics import FIRST_CLASS, Form, ManyClasses, Moments, TwoClasses
 
@@ -31,11 +30,11 @@ def rules_for(shard: Shard, settings: Settings, n_rows: int, splits_rows: bool) 
     return Rules(
         criterion=CRITERIA[settings.criterion],
         form=_form(n_classes),
-        categories=Categories(int(is_multiway)) if shard.n_levels.any() else NoCategories(),
         features=features,
         logs=log_table(),
         is_scaled=int(is_regression or target.weights is not None or splits_rows),
         is_regression=int(is_regression),
+        is_multiway=int(is_multiway),
         is_c45=int(is_c45),
         max_depth=int(min(max_depth, (settings.max_leaf_nodes or NO_DEPTH_LIMIT) - 1)),
         max_features=int(settings.max_features or len(features)),

@@ -110,6 +110,17 @@ def ends_value(items: Items, position: int) -> bool:
     return key_at(items, position) != key_at(items, position + 1)
 
 
+@compiled
+def is_one_value(items: Items, first: int, last: int) -> bool:
+    """Whether it is plain that no cut falls between these items."""
+    return key_at(items, first) == key_at(items, last)
+
+
+@variant(is_one_value, Bins)
+def _bins_differ(bins: Bins, first: int, last: int) -> bool:
+    return False
+
+
 @variant(ends_value, Bins)
 def _bin_is_occupied(bins: Bins, position: int) -> bool:
     return statistic_of_bin(bins, position, ROWS) > 0

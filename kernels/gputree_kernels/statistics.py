@@ -18,9 +18,11 @@ from .primitives import (
     add_in_team,
     address_of,
     float_from,
+    lane,
     multiply,
     prefetch,
     sum_before_lane,
+    team_sum,
     unsigned,
 )
 
@@ -203,6 +205,29 @@ def _wide_with_sample(stats: Stats, sample: Sample) -> Stats:
     stats[WEIGHT] += sample[0]
     stats[unsigned(FIRST_CLASS + sample[1])] += sample[0]
     return stats
+
+
+@compiled
+def with_sample_if(stats: Stats, sample: Sample, taken: int) -> Stats:
+    """`taken` is 0 or 1, and too random to branch on."""
+    rows, weight, a, b = stats
+    return rows + taken, weight + taken * sample[0], a + taken * sample[1], b + taken * sample[2]
+
+
+@variant(with_sample_if, np.ndarray)
+def _wide_with_sample_if(stats: Stats, sample: Sample, taken: int) -> Stats:
+    stats[ROWS] += taken
+    stats[WEIGHT] += taken * sample[0]
+    stats[unsigned(FIRST_CLASS + sample[1])] += taken * sample[0]
+    return stats
+
+
+@compiled
+def add_as_team(team: Team, sums: Array, index: int, amount: int) -> None:
+    """Add all the lanes' amounts with one atomic operation."""
+    total = team_sum(team, amount)
+    if lane() == 0 and total:
+        add_atomically(sums, index, total)
 
 
 @compiled

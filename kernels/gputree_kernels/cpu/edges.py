@@ -10,6 +10,7 @@ from ..steps.coding import (
     N_SLOTS,
     SLOT_SHIFT,
     Binning,
+    Index,
     coder_of,
     first_at_least,
     number_of,
@@ -69,13 +70,13 @@ def _fill(sample: Array, spacing: int, isolates: int, lowest: int, edges: Array)
 
 
 @compiled
-def index_edges(feature: int, team: Team, source: Source, binning: Binning) -> None:
-    """Fill in the rest of a feature's binning from its edges."""
-    layout, edges = layout_of(source, feature), coder_of(binning, feature).edges
+def index_edges(feature: int, team: Team, source: Source, binning: Binning, index: Index) -> None:
+    """Fill in `is_single` and the index from a feature's edges."""
+    layout, edges = layout_of(source, feature), coder_of(binning, index, feature).edges
     n_inner, is_single = len(edges) - 2, binning.is_single[binning.first_bin[feature] :]
     if n_inner:
-        binning.centres[feature] = min(max(number_of(layout, edges[n_inner // 2]), -_HUGE), _HUGE)
-    coder, place = coder_of(binning, feature), -_INFINITE - 1
+        index.centres[feature] = min(max(number_of(layout, edges[n_inner // 2]), -_HUGE), _HUGE)
+    coder, place = coder_of(binning, index, feature), -_INFINITE - 1
     coder.slots[:] = n_inner + 1
     for code in range(n_inner + 1):
         is_single[code] = 0 < code < n_inner and edges[code] - 1 == edges[code - 1]

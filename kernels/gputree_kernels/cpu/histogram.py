@@ -15,6 +15,7 @@ def count_entries(
     team: Team,
     form: Form,
     rows: Rows,
+    table_codes: Array,
     tiles: Array,
     nodes: Array,
     groups: Array,
@@ -37,10 +38,10 @@ def count_entries(
     scale, end = scale_of(nodes[tile[at.TILE_NODE]]), tile[at.TILE_STOP]
     for entry in range(tile[at.TILE_START], end):
         coming = coming_row(rows.entries, entry, end)
-        prefetch_code(rows, coming, first)
+        prefetch_code(table_codes, coming, first)
         prefetch_outcome(rows.outcomes, coming)
         row = row_of(rows.entries, entry)
-        codes = rows.codes[unsigned(row)][first:stop]
+        codes = table_codes[unsigned(row)][first:stop]
         if sums.itemsize == 4:
             offset = rows.outcomes.labels[unsigned(row)] - first_cell[first]
             for feature in range(len(starts)):

@@ -38,7 +38,9 @@ def refine_runs(
         return
     order = scratch.order[team.number][: run[at.RUN_SIZE]]
     cells = Cells(order, scratch.keys[team.number], scratch.samples[team.number])
-    load_run(rules, rows, search.nodes[run[at.RUN_NODE]], run, round_, cells.keys, cells.samples)
+    load_run(
+        rules.form, rows, search.nodes[run[at.RUN_NODE]], run, round_, cells.keys, cells.samples
+    )
     for cell in range(len(order)):
         order[cell] = cell
     are_floats = layout_of(rows.source, run[at.RUN_FEATURE]).number_type == FLOAT

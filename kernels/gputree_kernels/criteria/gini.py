@@ -39,14 +39,22 @@ def _bound(_: Gini, parent: Parent, left: Stats, after: Stats) -> float:
     """A class's term is convex, so it peaks at a corner: none, all, the class, or the others."""
     total = parent.total
     n_terms, repeats = _distinct_terms(total)
+    on_left, on_right = np.float64(left[WEIGHT]), np.float64(total[WEIGHT] - after[WEIGHT])
     peaks = 0.0
     for k in range(FIRST_CLASS, FIRST_CLASS + n_terms):
-        own = after[k] - left[k]
+        skew = _skew(left[k], left[WEIGHT], total[k], total[WEIGHT])
+        own = np.float64(after[k] - left[k])
+        others = np.float64(after[WEIGHT] - left[WEIGHT] - (after[k] - left[k]))
+        rise, fall = own * np.float64(total[WEIGHT] - total[k]), others * np.float64(total[k])
         peaks += max(
-            _term(left[k], left[WEIGHT], total[k], total[WEIGHT]),
-            _term(after[k], after[WEIGHT], total[k], total[WEIGHT]),
-            _term(after[k], left[WEIGHT] + own, total[k], total[WEIGHT]),
-            _term(left[k], after[WEIGHT] - own, total[k], total[WEIGHT]),
+            max(
+                _term(skew, on_left, on_right + own + others),
+                _term(skew + rise - fall, on_left + own + others, on_right),
+            ),
+            max(
+                _term(skew + rise, on_left + own, on_right + others),
+                _term(skew - fall, on_left + others, on_right + own),
+            ),
         )
     return peaks * (repeats / np.float64(total[WEIGHT]))
 
@@ -72,6 +80,6 @@ def _skew(class_left: int, all_left: int, in_class: int, in_all: int) -> float:
 
 
 @compiled
-def _term(class_left: int, all_left: int, in_class: int, in_all: int) -> float:
-    skew = _skew(class_left, all_left, in_class, in_all)
-    return skew * skew / max(np.float64(all_left) * np.float64(in_all - all_left), 1.0)
+def _term(skew: float, on_left: float, on_right: float) -> float:
+    sides = on_left * on_right
+    return skew * skew / (sides if sides > 0.0 else np.inf)

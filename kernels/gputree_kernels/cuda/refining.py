@@ -5,6 +5,7 @@ from ..compiling import Array, compiled
 from ..primitives import Team, dealt
 from ..rules.judging import Rules
 from ..sequences import Cells
+from ..statistics import Form
 from ..steps.coding import Binning
 from ..steps.refining import Round, Rows, is_in_round, load_run, sweep_run
 from ..steps.scanning import Search
@@ -14,7 +15,7 @@ from ..steps.scanning import Search
 def load_runs(
     task: int,
     team: Team,
-    rules: Rules,
+    form: Form,
     rows: Rows,
     nodes: Array,
     round_: Round,
@@ -26,7 +27,7 @@ def load_runs(
     if is_in_round(round_, run):
         start = run[at.RUN_START] - round_.first
         node, keys = nodes[run[at.RUN_NODE]], sortable[0][start:]
-        load_run(rules, rows, node, run, round_, keys, samples[start:])
+        load_run(form, rows, node, run, round_, keys, samples[start:])
         for cell in dealt(start, start + run[at.RUN_SIZE]):
             sortable[1, cell] = start
 

@@ -33,14 +33,10 @@ ORDERING_CLASSES = 8
 _ORDER_SHIFT = 32
 
 
-class NoCategories(NamedTuple):
-    """Spares tables of numbers the time to compile this file."""
+class NoLevels(NamedTuple):
+    """Stands in for `Levels` where no feature is nominal, which saves compiling this file."""
 
-    is_multiway: int = 0
-
-
-class Categories(NamedTuple):
-    is_multiway: int
+    unused: int = 0
 
 
 @record
@@ -60,6 +56,11 @@ def levels_of(everyones: Levels, owner: int) -> Levels:
     return Levels(stats[owner], codes[owner], keys[owner], order[owner], spare[owner])
 
 
+@variant(levels_of, NoLevels)
+def _no_levels_of(everyones: NoLevels, owner: int) -> NoLevels:
+    return everyones
+
+
 @compiled
 def is_nominal(rules: Rules, feature: int) -> bool:
     return rules.features[feature, at.N_LEVELS] > 0
@@ -67,12 +68,11 @@ def is_nominal(rules: Rules, feature: int) -> bool:
 
 @compiled_once
 def rate_categories(
-    categories: Any,
+    levels: Levels,
     rules: Rules,
     judge: Judge,
     items: Items,
     stretch: tuple[int, int],
-    levels: Levels,
     pad: Array,
     candidate: Array,
 ) -> None:
@@ -80,7 +80,7 @@ def rate_categories(
     n_levels = _collect(items, stretch, judge.parent.total, levels, pad)
     candidate[at.SCORE], candidate[at.N_CUTS] = at.NO_SPLIT, 0
     candidate[at.MISSING_BRANCH] = at.NONE_MISSING
-    if categories.is_multiway:
+    if rules.is_multiway:
         _rate_multiway(rules, judge, levels, n_levels, candidate)
     elif _n_classes_present(rules, judge) > 2 and _n_known(levels, n_levels) <= FULL_SEARCH_LEVELS:
         _try_all_subsets(rules, judge, levels, n_levels, pad, candidate)
@@ -92,20 +92,19 @@ def rate_categories(
 
 @compiled_once
 def assign_categories(
-    categories: Any,
+    levels: Levels,
     rules: Rules,
     judge: Judge,
     items: Items,
     stretch: tuple[int, int],
-    levels: Levels,
     pad: Array,
     node: Array,
 ) -> None:
-    """Complete a node's split on a nominal feature, and leave its list in `levels.codes`."""
+    """Complete a node's split on a nominal feature, and keep its list for `write_list`."""
     n_levels = _collect(items, stretch, judge.parent.total, levels, pad)
     n_known = _n_known(levels, n_levels)
     branches = levels.keys
-    if categories.is_multiway:
+    if rules.is_multiway:
         node[at.KIND], node[at.N_CHILDREN] = at.MULTIWAY, n_known if rules.is_c45 else n_levels
         for level in range(n_levels):
             branches[level] = level
@@ -119,9 +118,20 @@ def assign_categories(
         levels.codes[level] = listing(levels.codes[level], branches[level])
 
 
-@variant(rate_categories, NoCategories)
-@variant(assign_categories, NoCategories)
-def _never_called(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any) -> None:
+@variant(rate_categories, NoLevels)
+@variant(assign_categories, NoLevels)
+def _never_called(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any) -> None:
+    pass
+
+
+@compiled
+def write_list(levels: Levels, node: Array, listed: Array) -> None:
+    for place in range(node[at.N_LISTED]):
+        listed[node[at.FIRST_LISTED] + place] = levels.codes[place]
+
+
+@variant(write_list, NoLevels)
+def _write_nothing(levels: NoLevels, node: Array, listed: Array) -> None:
     pass
 
 

@@ -36,11 +36,11 @@ class Rules(NamedTuple):
 
     criterion: Criterion
     form: Form
-    categories: object  # how nominal features are split: see `categories`
     features: Array
     logs: Array
     is_scaled: int  # false if every weight is 1 and the statistics are plain counts
     is_regression: int
+    is_multiway: int  # whether a nominal feature gets a branch for each level
     is_c45: int
     max_depth: int
     max_features: int

@@ -8,7 +8,7 @@ from .. import fields as at
 from ..compiling import Array, compiled, record
 from ..criteria.interface import gain
 from ..primitives import bits_of
-from ..sequences import Items, ends_value, key_at, weight_at, with_items
+from ..sequences import Items, ends_value, is_one_value, key_at, weight_at, with_items
 from ..statistics import AFTER, LEFT, ROWS, WEIGHT, Stats, combined, copied
 from .choice import information_of_part
 from .judging import Judge, Rules, gain_needed, is_allowed, reach_between, score_of
@@ -57,7 +57,8 @@ def best_cut(
             span_reach = np.inf
             if end - first > _SHORT:
                 after = with_items(items, copied(left, pad, AFTER), first, end)
-                span_reach = reach_between(judge, left, after)
+                is_flat = is_one_value(items, first, end)
+                span_reach = -np.inf if is_flat else reach_between(judge, left, after)
                 if span_reach < needed:
                     left, first = copied(after, pad, LEFT), end
                     continue

@@ -13,7 +13,7 @@ from ..cells import FLOAT, MISSING_KEY, Source, is_missing, layout_of, read_key
 from ..compiling import Array, compiled, compiled_once, record
 from ..primitives import dealt, sort_by_key, unsigned
 from ..statistics import Entries, fraction_of
-from .coding import Binning, code_of, coder_of
+from .coding import Binning, first_at_least
 
 
 @record
@@ -96,9 +96,12 @@ def load_feature(
             n_known += 1
     sort_by_key(keys, order[:n_known], layout.number_type == FLOAT, spare)
     if len(binning.edges):
-        coder = coder_of(binning, feature)
-        for cell in range(len(order)):
-            bench.groups[feature, cell] = coder.edges[code_of(coder, layout, keys[cell])]
+        code, missing_bin = binning.first_bin[feature], binning.first_bin[feature + 1] - 1
+        for place in range(len(order)):
+            key = keys[order[place]]
+            if key > binning.edges[code]:
+                code = first_at_least(binning.edges, key, code, missing_bin)
+            bench.groups[feature, order[place]] = binning.edges[code]
 
 
 @compiled

@@ -21,8 +21,13 @@ class Binning(NamedTuple):
 
     first_bin: Array  # and then the number of bins
     edges: Array  # each bin's largest key
-    float_edges: Array  # the same as floats, for features that are
     is_single: Array  # whether a bin has room for only one key
+
+
+class Index(NamedTuple):
+    """Leads from a value to its bin in a step or two."""
+
+    float_edges: Array  # the edges of the features that are floats
     centres: Array
     slots: Array  # for each feature and slot, the first bin that a value there can be in
 
@@ -36,10 +41,10 @@ class Coder(NamedTuple):
 
 
 @compiled
-def coder_of(binning: Binning, feature: int) -> Coder:
+def coder_of(binning: Binning, index: Index, feature: int) -> Coder:
     first, stop = binning.first_bin[feature], binning.first_bin[feature + 1]
-    edges, float_edges = binning.edges[first:stop], binning.float_edges[first:stop]
-    return Coder(edges, float_edges, binning.centres[feature], binning.slots[feature])
+    edges, float_edges = binning.edges[first:stop], index.float_edges[first:stop]
+    return Coder(edges, float_edges, index.centres[feature], index.slots[feature])
 
 
 @compiled
@@ -86,10 +91,12 @@ def rows_of_task(task: int, n_rows: int) -> range:
 
 
 @compiled
-def code_rows(task: int, team: Team, source: Source, binning: Binning, codes: Array) -> None:
+def code_rows(
+    task: int, team: Team, source: Source, binning: Binning, index: Index, codes: Array
+) -> None:
     """A team codes a block of rows, a column at a time."""
     for feature in range(len(source.layouts)):
-        layout, coder = layout_of(source, feature), coder_of(binning, feature)
+        layout, coder = layout_of(source, feature), coder_of(binning, index, feature)
         if layout.number_type == FLOAT and layout.n_stored == DENSE:  # needs no keys
             for row in rows_of_task(task, len(codes)):
                 value = load_float(

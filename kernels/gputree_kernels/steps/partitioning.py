@@ -13,23 +13,36 @@ from ..primitives import (
     add_atomically,
     dealt,
     float_from,
+    lane,
     lower_atomically,
     multiply,
     raise_atomically,
+    stretch,
+    sum_before_lane,
     synchronize,
+    team_max,
+    team_sum,
     unsigned,
+    worker,
 )
-from ..rules.judging import Rules
 from ..rules.routing import branch_of, test_of
 from ..statistics import (
+    AFTER,
+    OWN,
     Entries,
+    Form,
+    add_as_team,
     add_to,
+    as_stats,
+    blank,
     deposit,
     fraction_of,
     prefetch_outcome,
     row_of,
     sample_of,
     scale_of,
+    with_sample,
+    with_sample_if,
 )
 from .coding import Binning
 from .refining import Rows, coming_row, prefetch_code
@@ -48,24 +61,32 @@ class Splits(NamedTuple):
 
 @compiled
 def route_entries(
-    task: int, team: Team, rules: Rules, rows: Rows, tiles: Array, binning: Binning, splits: Splits
+    task: int,
+    team: Team,
+    form: Form,
+    rows: Rows,
+    codes: Array,
+    tiles: Array,
+    binning: Binning,
+    splits: Splits,
+    pads: Array,
 ) -> None:
     """A team finds the branch of each entry of one tile, and adds it to that branch's tally."""
     tile = tiles[task]
     node, tally = splits.nodes[tile[at.TILE_NODE]], splits.tallies[tile[at.TILE_NODE]]
     if node[at.KIND] == at.LEAF:
         return
-    _find_branches(rows, tile, binning, node, splits)
-    scale, width = scale_of(node), rules.form.width
-    n_sums = (node[at.N_CHILDREN] + 1) * width
+    _find_branches(rows, codes, tile, binning, node, splits)
+    if _is_two_way(node, rows.entries):
+        _tally_two(team, form, rows, tile, node, splits.branches, pads[worker(team)], tally)
+        return
+    scale, n_sums = scale_of(node), (node[at.N_CHILDREN] + 1) * form.width
     is_own = n_sums <= TEAM_SUMS
     sums = _cleared(team, splits.team_sums[team.number], n_sums) if is_own else tally
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
-        sample = sample_of(rules.form, rows.outcomes, row, fraction, scale)
-        deposit(
-            rules.form, sums, np.int64(splits.branches[unsigned(entry)]) * width, sample, is_own
-        )
+        first = np.int64(splits.branches[unsigned(entry)]) * form.width
+        deposit(form, sums, first, sample_of(form, rows.outcomes, row, fraction, scale), is_own)
     synchronize(team)
     for place in dealt(0, n_sums if is_own else 0):
         if sums[place]:
@@ -73,7 +94,37 @@ def route_entries(
 
 
 @compiled
-def _find_branches(rows: Rows, tile: Array, binning: Binning, node: Array, splits: Splits) -> None:
+def _is_two_way(node: Array, entries: Entries) -> bool:
+    """Whether each entry goes either left or right, so that a lane can count on its own."""
+    return node[at.N_CHILDREN] == 2 and len(entries.fractions) == 0
+
+
+@compiled
+def _tally_two(
+    team: Team,
+    form: Form,
+    rows: Rows,
+    tile: Array,
+    node: Array,
+    branches: Array,
+    pad: Array,
+    tally: Array,
+) -> None:
+    like, scale = as_stats(form, node[at.TOTALS :]), scale_of(node)
+    both, right = blank(like, pad, OWN), blank(like, pad, AFTER)
+    for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
+        sample = sample_of(form, rows.outcomes, row_of(rows.entries, entry), 1.0, scale)
+        both = with_sample(both, sample)
+        right = with_sample_if(right, sample, np.int64(branches[unsigned(entry)]))
+    for k in range(len(both)):
+        add_as_team(team, tally, k, both[k] - right[k])
+        add_as_team(team, tally, form.width + k, right[k])
+
+
+@compiled
+def _find_branches(
+    rows: Rows, codes: Array, tile: Array, binning: Binning, node: Array, splits: Splits
+) -> None:
     """Also finds the values on each side of the cut. Far from it, a bin's edge stands for its rows."""
     feature, test, stop = node[at.FEATURE], test_of(node), tile[at.TILE_STOP]
     first_bin, missing_bin = binning.first_bin[feature], binning.first_bin[feature + 1] - 1
@@ -81,9 +132,9 @@ def _find_branches(rows: Rows, tile: Array, binning: Binning, node: Array, split
     layout, below, above = layout_of(rows.source, feature), np.int64(SMALLEST), np.int64(LARGEST)
     for entry in dealt(tile[at.TILE_START], stop):
         coming, row = coming_row(rows.entries, entry, stop), row_of(rows.entries, entry)
-        prefetch_code(rows, coming, feature)
+        prefetch_code(codes, coming, feature)
         prefetch_outcome(rows.outcomes, coming)
-        position = first_bin + np.int64(rows.codes[unsigned(row), unsigned(feature)])
+        position = first_bin + np.int64(codes[unsigned(row), unsigned(feature)])
         key = binning.edges[unsigned(position)]
         if unsigned(position - first_near) < unsigned(n_near):
             key = read_key(rows.source, layout, row)
@@ -111,6 +162,9 @@ def move_entries(
     tile = tiles[task]
     node = splits.nodes[tile[at.TILE_NODE]]
     n_children, family = node[at.N_CHILDREN], children[node[at.FIRST_CHILD] :]
+    if _is_two_way(node, entries):
+        _move_two(team, entries, tile, splits.branches, family, moved)
+        return
     is_own = n_children < TEAM_SUMS
     cursors = _cleared(team, splits.team_sums[team.number], n_children + 1 if is_own else 0)
     if is_own:
@@ -123,9 +177,6 @@ def move_entries(
         synchronize(team)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         branch, row = np.int64(splits.branches[unsigned(entry)]), entries.rows[unsigned(entry)]
-        if is_own and not len(moved.fractions):
-            moved.rows[unsigned(add_to(cursors, branch, 1, True))] = row
-            continue
         takes_all = branch == n_children
         for child in range(0 if takes_all else branch, min(branch + 1, n_children)):
             place = add_to(cursors, child, 1, True) if is_own else _claim(family[child], 1)
@@ -134,6 +185,30 @@ def move_entries(
                 moved.fractions[place] = passed_on(
                     entries.fractions[entry], family[child], takes_all
                 )
+
+
+@compiled
+def _move_two(
+    team: Team, entries: Entries, tile: Array, branches: Array, family: Array, moved: Entries
+) -> None:
+    """Each lane moves a stretch, so the entries keep their order."""
+    first, stop = stretch(tile[at.TILE_START], tile[at.TILE_STOP])
+    n_right = np.int64(0)
+    for entry in range(first, stop):
+        n_right += branches[unsigned(entry)]
+    left = _claim_as_team(team, family[0], stop - first - n_right)
+    right = _claim_as_team(team, family[1], n_right)
+    for entry in range(first, stop):
+        branch = np.int64(branches[unsigned(entry)])
+        moved.rows[unsigned(left + ((right - left) & -branch))] = entries.rows[unsigned(entry)]
+        left, right = left + 1 - branch, right + branch
+
+
+@compiled
+def _claim_as_team(team: Team, child: Array, n_entries: int) -> int:
+    wanted = team_sum(team, n_entries)
+    start = team_max(team, _claim(child, wanted) if lane() == 0 else np.int64(0))
+    return start + sum_before_lane(team, n_entries)
 
 
 @compiled

@@ -13,6 +13,7 @@ from ..sequences import Cells, with_items
 from ..statistics import (
     BEFORE,
     Entries,
+    Form,
     Outcomes,
     blank,
     fraction_of,
@@ -31,7 +32,6 @@ class Rows(NamedTuple):
     """One shard's data, and the entries of the nodes at hand."""
 
     source: Source
-    codes: Array
     outcomes: Outcomes
     entries: Entries
 
@@ -51,8 +51,8 @@ def coming_row(entries: Entries, entry: int, stop: int) -> int:
 
 
 @compiled
-def prefetch_code(rows: Rows, row: int, feature: int) -> None:
-    prefetch(address_of(rows.codes, row) + feature * rows.codes.itemsize)
+def prefetch_code(codes: Array, row: int, feature: int) -> None:
+    prefetch(address_of(codes, row) + feature * codes.itemsize)
 
 
 @compiled
@@ -62,23 +62,31 @@ def is_in_round(round_: Round, run: Array) -> bool:
 
 @compiled
 def gather_runs(
-    task: int, team: Team, rows: Rows, tiles: Array, binning: Binning, search: Search, round_: Round
+    task: int,
+    team: Team,
+    entries: Entries,
+    codes: Array,
+    tiles: Array,
+    first_bins: Array,
+    candidates: Array,
+    runs_of: Array,
+    round_: Round,
 ) -> None:
     """A team adds the entries of one tile to the runs that their cells fall in."""
     tile, runs = tiles[task], round_.runs
-    run_of = search.run_of[tile[at.TILE_NODE]]
-    for feature in range(len(binning.first_bin) - 1):
-        candidate = search.candidates[tile[at.TILE_NODE], feature]
+    run_of = runs_of[tile[at.TILE_NODE]]
+    for feature in range(len(first_bins) - 1):
+        candidate = candidates[tile[at.TILE_NODE], feature]
         first_run, n_runs = candidate[at.FIRST_RUN], candidate[at.N_RUNS]
         if n_runs == 0 or runs[first_run, at.RUN_START] >= round_.stop:
             continue
         if runs[first_run + n_runs - 1, at.RUN_START] < round_.first:
             continue
-        first_bin, stop = binning.first_bin[feature], tile[at.TILE_STOP]
+        first_bin, stop = first_bins[feature], tile[at.TILE_STOP]
         for entry in dealt(tile[at.TILE_START], stop):
-            prefetch_code(rows, coming_row(rows.entries, entry, stop), feature)
-            row = unsigned(row_of(rows.entries, entry))
-            number = run_of[unsigned(first_bin + np.int64(rows.codes[row, unsigned(feature)]))]
+            prefetch_code(codes, coming_row(entries, entry, stop), feature)
+            row = unsigned(row_of(entries, entry))
+            number = run_of[unsigned(first_bin + np.int64(codes[row, unsigned(feature)]))]
             if number != NO_RUN and is_in_round(round_, runs[number]):
                 run = runs[number]
                 place = run[at.RUN_START] + add_atomically(run, at.RUN_FILLED, 1)
@@ -87,7 +95,7 @@ def gather_runs(
 
 @compiled
 def load_run(
-    rules: Rules, rows: Rows, node: Array, run: Array, round_: Round, keys: Array, samples: Array
+    form: Form, rows: Rows, node: Array, run: Array, round_: Round, keys: Array, samples: Array
 ) -> None:
     """Read a run's keys and samples into the start of two arrays."""
     layout, scale = layout_of(rows.source, run[at.RUN_FEATURE]), scale_of(node)
@@ -102,7 +110,7 @@ def load_run(
             fraction_of(rows.entries, entry),
         )
         keys[unsigned(cell)] = read_key(rows.source, layout, row)
-        put_sample(samples, cell, sample_of(rules.form, rows.outcomes, row, fraction, scale))
+        put_sample(samples, cell, sample_of(form, rows.outcomes, row, fraction, scale))
 
 
 @compiled

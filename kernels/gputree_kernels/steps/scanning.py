@@ -21,9 +21,17 @@ from ..primitives import (
     synchronize,
     team_max,
     team_sum,
+    unsigned,
     worker,
 )
-from ..rules.categories import Levels, assign_categories, is_nominal, levels_of, rate_categories
+from ..rules.categories import (
+    Levels,
+    assign_categories,
+    is_nominal,
+    levels_of,
+    rate_categories,
+    write_list,
+)
 from ..rules.choice import choose_split, competes_on_score, is_drawn, merge_cut
 from ..rules.judging import (
     Judge,
@@ -67,7 +75,6 @@ class Search(NamedTuple):
     run_of: Array  # [node, bin]; set only for the features that have runs
     counters: Array
     pads: Array  # one a lane
-    levels: Levels  # one a team
 
 
 @compiled
@@ -128,7 +135,9 @@ def sweep_as_team(
 
 
 @compiled
-def scan_bins(task: int, team: Team, rules: Rules, binning: Binning, search: Search) -> None:
+def scan_bins(
+    task: int, team: Team, rules: Rules, binning: Binning, search: Search, teams_levels: Levels
+) -> None:
     """A team finds the best bin edge, or the best split by category, of one feature of one node."""
     index, feature = task // len(rules.features), task % len(rules.features)
     node, candidate = search.nodes[index], search.candidates[index, feature]
@@ -143,8 +152,8 @@ def scan_bins(task: int, team: Team, rules: Rules, binning: Binning, search: Sea
             team, rules, judge, bins, (first, stop - 1), sides, floor, pad, candidate
         )[1]
     elif lane() == 0:
-        levels = levels_of(search.levels, team.number)
-        rate_categories(rules.categories, rules, judge, bins, (first, stop), levels, pad, candidate)
+        levels = levels_of(teams_levels, team.number)
+        rate_categories(levels, rules, judge, bins, (first, stop), pad, candidate)
     synchronize(team)
     if lane() == 0:
         candidate[at.REACH] = bits_of(reach)
@@ -170,13 +179,14 @@ def mark_bins(task: int, team: Team, rules: Rules, binning: Binning, search: Sea
     before = before_lane(team, bins, part, blank(missing, pad, BEFORE), pad)
     run_of[missing_bin] = NO_RUN
     for position in range(part[0], part[1]):
-        run_of[position] = 0 if rules.is_c45 else NO_RUN
+        run_of[unsigned(position)] = 0 if rules.is_c45 else NO_RUN
+    is_any_marked = rules.is_c45 != 0
     for takes_missing in range(0 if rules.is_c45 else n_directions(rules, missing)):
         left = combined(before, takes_missing, missing, pad, LEFT)
-        _mark_reaching(judge, bins, part, left, needed, pad, run_of)
+        is_any_marked |= _mark_reaching(judge, bins, part, left, needed, pad, run_of)
     n_runs, n_cells, longest = np.int64(0), np.int64(0), np.int64(0)
-    for position in range(part[0], part[1]):
-        if run_of[position] != NO_RUN:
+    for position in range(part[0], part[1] if is_any_marked else 0):
+        if run_of[unsigned(position)] != NO_RUN:
             size = statistic_of_bin(bins, position, ROWS)
             if size < 2 or binning.is_single[position]:
                 run_of[position] = NO_RUN
@@ -198,19 +208,22 @@ def _mark_reaching(
     needed: float,
     pad: Array,
     run_of: Array,
-) -> None:
-    """Bound a span of bins at a time, and then each bin of the spans that reach `needed`."""
+) -> bool:
+    """Bound a span of bins; if it reaches `needed`, each quarter of it, and then each bin."""
     first, stop = part
-    singly_until = first
+    step, is_any_marked = SPAN, False
     while first < stop:
-        end = first + 1 if first < singly_until else min(first + SPAN, stop)
+        end = min(first + step, stop)
         after = with_items(bins, copied(left, pad, AFTER), first, end)
         if reach_between(judge, left, after) >= needed:
-            if end > first + 1:
-                singly_until = end
+            if step > 1:
+                step >>= 2
                 continue
-            run_of[first] = 0
+            run_of[first], is_any_marked = 0, True
         left, first = copied(after, pad, LEFT), end
+        while step < SPAN and (first - part[0]) & (4 * step - 1) == 0:
+            step <<= 2
+    return is_any_marked
 
 
 @compiled
@@ -244,6 +257,7 @@ def choose_splits(
     rules: Rules,
     binning: Binning,
     search: Search,
+    teams_levels: Levels,
     runs: Array,
     listed: Array,
 ) -> None:
@@ -260,11 +274,10 @@ def choose_splits(
     bins = Bins(search.histograms[index], search.bin_width, binning.edges)
     first, stop = binning.first_bin[node[at.FEATURE]], binning.first_bin[node[at.FEATURE] + 1]
     if is_nominal(rules, node[at.FEATURE]):
-        levels, pad = levels_of(search.levels, team.number), search.pads[worker(team)]
-        assign_categories(rules.categories, rules, judge, bins, (first, stop), levels, pad, node)
+        levels, pad = levels_of(teams_levels, team.number), search.pads[worker(team)]
+        assign_categories(levels, rules, judge, bins, (first, stop), pad, node)
         node[at.FIRST_LISTED] = index * (len(listed) // len(search.nodes))
-        for place in range(node[at.N_LISTED]):
-            listed[node[at.FIRST_LISTED] + place] = levels.codes[place]
+        write_list(levels, node, listed)
         return
     cut_bin = first_at_least(binning.edges, node[at.CUT], first, stop - 1)
     next_bin = cut_bin + 1

@@ -8,7 +8,14 @@ from .. import fields as at
 from ..cells import Source, is_missing, layout_of
 from ..compiling import Array, compiled, variant
 from ..primitives import Team, add_atomically, dealt, lane, synchronize, unsigned, worker
-from ..rules.categories import Levels, assign_categories, is_nominal, levels_of, rate_categories
+from ..rules.categories import (
+    Levels,
+    assign_categories,
+    is_nominal,
+    levels_of,
+    rate_categories,
+    write_list,
+)
 from ..rules.choice import choose_split, competes_on_score, draw_features, is_drawn
 from ..rules.judging import (
     PERFECT_SCORE,
@@ -74,6 +81,7 @@ class Workshop(NamedTuple):
     pads: Array  # the rest: one a lane
     levels: Levels
     cursors: Array
+    spares: Array  # for sorting
 
 
 class Data(NamedTuple):
@@ -90,11 +98,11 @@ def grow_subtree(
     """A team grows one subtree. Its lanes share out the features; lane 0 decides."""
     bench, levels = bench_of(shop.benches, team.number), levels_of(shop.levels, worker(team))
     pad, cursors = shop.pads[worker(team)], shop.cursors[worker(team)]
-    n_features = len(rules.features)
+    n_features, spare = len(rules.features), shop.spares[worker(team)]
     load_members(bench, data.entries, forest.first_entries[task], forest.nodes[task])
     synchronize(team)
     for feature in dealt(0, n_features):
-        load_feature(bench, data.source, data.binning, forest.nodes[task], feature, levels.spare)
+        load_feature(bench, data.source, data.binning, forest.nodes[task], feature, spare)
     index = task
     while index != NO_NODE:
         node = forest.nodes[index]
@@ -190,9 +198,7 @@ def _search(
         missing = with_items(cells, blank(judge.parent.total, pad, MISSING), n_known, size)
         own = for_feature(rules, judge, feature, missing, pad)
         if is_nominal(rules, feature):
-            rate_categories(
-                rules.categories, rules, own, cells, (zero, size), levels, pad, candidate
-            )
+            rate_categories(levels, rules, own, cells, (zero, size), pad, candidate)
         else:
             cuts, before = (zero, min(n_known, size - 1)), blank(missing, pad, BEFORE)
             cut = best_cut(rules, own, cells, cuts, before, missing, floor, pad)[0]
@@ -218,7 +224,7 @@ def _split(
     if is_nominal(rules, feature):
         cells = Cells(list_of(bench, node, feature), bench.keys[feature], bench.samples)
         whole = np.int64(0), node[at.SIZE]
-        assign_categories(rules.categories, rules, judge, cells, whole, levels, pad, node)
+        assign_categories(levels, rules, judge, cells, whole, pad, node)
         node[at.FIRST_LISTED] = add_atomically(forest.counters, N_LISTED, node[at.N_LISTED])
     first, n_children = (
         add_atomically(forest.counters, N_NODES, node[at.N_CHILDREN]),
@@ -228,8 +234,7 @@ def _split(
     if not has_room or first + n_children > len(forest.nodes):
         node[at.KIND] = at.LEAF
         return
-    for place in range(node[at.N_LISTED]):
-        forest.listed[node[at.FIRST_LISTED] + place] = levels.codes[place]
+    write_list(levels, node, forest.listed)
     children = forest.nodes[first : first + n_children]
     _route(rules, data, forest.listed, bench, node)
     open_children(rules, node, bench.tally, children)

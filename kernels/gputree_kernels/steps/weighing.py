@@ -6,13 +6,11 @@ from .. import fields as at
 from ..compiling import Array, compiled
 from ..primitives import (
     Team,
-    add_atomically,
     dealt,
     lane,
     lower_atomically,
     raise_atomically,
     team_max,
-    team_sum,
     worker,
 )
 from ..rules.judging import Rules, totals_of
@@ -22,6 +20,7 @@ from ..statistics import (
     WEIGHT,
     Entries,
     Outcomes,
+    add_as_team,
     blank,
     fraction_of,
     row_of,
@@ -70,14 +69,7 @@ def total_nodes(
         total = with_sample(total, sample)
         loss += loss_of(rules, outcomes, row, sample[0], scale)
     for k in range(WEIGHT, len(total)):
-        _add_as_team(team, node, at.TOTALS + k, total[k])
-    _add_as_team(team, node, at.LOSS, loss)
+        add_as_team(team, node, at.TOTALS + k, total[k])
+    add_as_team(team, node, at.LOSS, loss)
     if lane() == 0:
         note_scale(node, scale)
-
-
-@compiled
-def _add_as_team(team: Team, node: Array, field: int, amount: int) -> None:
-    total = team_sum(team, amount)
-    if lane() == 0 and total:
-        add_atomically(node, field, total)
