@@ -94,7 +94,8 @@ def test_merging_keeps_the_predictions():
 @pytest.mark.parametrize("pruning", ["pessimistic", "error_based", "cross_validation"])
 def test_a_very_deep_tree(pruning):
     x = np.repeat(np.arange(1100), 1 if pruning == "cross_validation" else 3)
-    model = DecisionTreeClassifier(pruning=pruning, cv=2).fit(np.c_[x], x % 2)
+    model = DecisionTreeClassifier(pruning=pruning, cv=2, subtree_raising=False)
+    model.fit(np.c_[x], x % 2)
     assert model.get_depth() == (0 if pruning == "cross_validation" else 1099)
     assert model.prune(n_leaves=1).get_depth() == 0
 

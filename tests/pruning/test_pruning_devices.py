@@ -1,11 +1,21 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
 from naive_pruning import cells_of, mixed_table
+from sklearn.base import is_regressor
 
-from gputree import C45Classifier, DecisionTreeClassifier
+import gpusim
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from gputree.backends import open_shard
+from gputree.pruning.cost_complexity import CostComplexityPath
+from gputree.pruning.raising import prune_with_raising
+from gputree.pruning.reduced_error import prune_reduced_error
+from gputree.pruning.sample import Sample
+from gputree.pruning.scores import built_in_judge
 from gputree.pruning.sums import sum_by_group
+from gputree.table import read_table, read_target
 
 
 def placed(array, device):
@@ -24,19 +34,54 @@ def test_sums_are_accurate_and_the_same_in_any_order(device):
     assert np.array_equal(shuffled, sums)
 
 
+def grown_and_sample(model, device, n_rows=400):
+    """A tree grown on the CPU, which saves compiling, and its rows on a device."""
+    X, y = mixed_table(3, n_rows)
+    X, weights = cells_of(X), np.linspace(0, 3, n_rows)
+    tree = model.fit(X, y, weights).tree_
+    X, y, weights = (placed(array, device) for array in (X, y, weights))
+    target = read_target(y, weights, n_rows, regression=is_regressor(model))
+    shard = open_shard(*read_table(X), target, "cuda:0" if device == "cuda" else "cpu", 1)
+    return tree, Sample(shard, 1)
+
+
+def raise_subtrees(tree, sample):
+    return prune_with_raising(tree, sample, 0.25, "entropy")
+
+
+def score(scoring, tree, sample):
+    path = CostComplexityPath(tree)
+    return built_in_judge(scoring, path, sample).scores(path.alphas()[::8]).tolist()
+
+
 @pytest.mark.parametrize(
-    "model",
+    ("model", "use"),
     [
-        C45Classifier(),
-        C45Classifier(pruning="reduced_error"),
-        C45Classifier(pruning="cross_validation", cv=2, max_depth=3),
-        DecisionTreeClassifier(pruning="cross_validation", cv=2, max_depth=3, scoring="roc_auc"),
-        DecisionTreeClassifier(pruning="cross_validation", cv=2, max_depth=2, scoring="f1_macro"),
+        (C45Classifier(pruning=None), raise_subtrees),
+        (C45Classifier(pruning=None), prune_reduced_error),
+        (C45Classifier(pruning=None), partial(score, "roc_auc")),
+        (DecisionTreeRegressor(), prune_reduced_error),
+        (DecisionTreeRegressor(), partial(score, "r2")),
     ],
-    ids=repr,
 )
-def test_a_table_on_the_gpu_gives_the_same_tree(model):
+def test_rows_on_the_gpu_give_the_same_bits(model, use):
+    assert use(*grown_and_sample(model, "cuda")) == use(*grown_and_sample(model, "cpu"))
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize("prune", [raise_subtrees, prune_reduced_error])
+def test_rows_stay_on_the_gpu(prune):
+    tree, sample = grown_and_sample(C45Classifier(pruning=None, max_depth=3), "cuda", 20_000)
+    with gpusim.count(detailed=False) as report:
+        prune(tree, sample)
+    assert 0 < report.totals["device_to_host_bytes"] < 40_000
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "f1"])
+def test_cross_validation_of_a_table_on_the_gpu(scoring):
     X, y = mixed_table(3)
-    data = cells_of(X), y, np.linspace(0, 3, len(y))
-    on_host = model.fit(*data).tree_
-    assert model.fit(*(placed(array, "cuda") for array in data)).tree_ == on_host
+    data = cells_of(X), (y > 0).astype(int)
+    model = DecisionTreeClassifier(pruning="cross_validation", cv=2, max_depth=3, scoring=scoring)
+    on_host = model.fit(*data).pruning_table_
+    on_gpu = model.fit(*(placed(array, "cuda") for array in data)).pruning_table_
+    np.testing.assert_equal(vars(on_gpu), vars(on_host))
