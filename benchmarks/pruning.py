@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 import sklearn.tree
-from benchmarks.data import Generated, Real, Source
-from benchmarks.measure import median_seconds, time_once
-from benchmarks.report import duration, machine, markdown
 from sklearn.base import clone
 from sklearn.model_selection import KFold, cross_validate
 
+from benchmarks.data import Generated, Real, Source
+from benchmarks.measure import median_seconds, time_once
+from benchmarks.report import duration, machine, markdown
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.backends import open_shard
 from gputree.pruning.error_based import collapse, prune_error_based
