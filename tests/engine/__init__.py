@@ -1,0 +1,1 @@
+"""Tests of the grower and its backends, through the public estimators."""

@@ -1,0 +1,110 @@
+"""What can be known of the CUDA backend without a GPU: that it compiles, and how much it does."""
+
+import cupy
+import numpy as np
+import pytest
+from numba_cuda_mlir import descriptor, mlir_optimization
+
+import gpusim
+from benchmarks.data import Generated, Source
+from engine.tables import make_array
+from gputree import DecisionTreeClassifier, tuning
+from gputree.backends import cuda
+
+SECTOR_BYTES = 32
+HOT_SHARE = 0.02  # of all instructions
+
+
+@pytest.mark.parametrize("chip", ["sm_75", "sm_120"])
+def test_kernels_compile_for_the_oldest_and_newest_gpus(chip, small_sizes, monkeypatch):
+    used, make_kernel = {}, cuda.cuda_kernel
+    monkeypatch.setattr(cuda, "cuda_kernel", lambda *key: used.setdefault(key, make_kernel(*key)))
+    X, y = make_array(2)
+    DecisionTreeClassifier(max_depth=8, device="cuda").fit(X, y).predict(cupy.asarray(X))
+    assert len(used) > 10
+    for kernel in used.values():
+        twin = descriptor.MLIRDispatcher(kernel.py_func, kernel.targetoptions | {"chip": chip})
+        compiled = twin.compile(next(iter(kernel.overloads.values())).signature.args)
+        assert f".target {chip}" in str(mlir_optimization.get_ptx(compiled))
+        assert compiled.metadata["cubin"]
+
+
+class Counted:
+    """A fit on 28 float32 columns that are already on the device, and the work that it took."""
+
+    def __init__(self, n_rows, depth, detailed=False):
+        data = Generated(n_rows).load(Source())
+        X, y = cupy.asarray(data.X), cupy.asarray(data.y)
+        before = cupy.get_default_memory_pool().used_bytes()
+        with gpusim.count(detailed=detailed) as report:
+            self.tree = DecisionTreeClassifier(max_depth=depth).fit(X, y).tree_
+        self.data, self.kernels, self.totals = data, report.kernels, report.totals
+        self.extra_bytes = self.totals["peak_device_bytes"] - before
+        self.n_calls = self.totals["cupy_calls"] + self.sum_of("launches")
+
+    def sum_of(self, count):
+        return sum(counts[count] for counts in self.kernels.values())
+
+    def hot_kernels(self):
+        least = HOT_SHARE * self.sum_of("thread_instructions")
+        return {name: c for name, c in self.kernels.items() if c["thread_instructions"] > least}
+
+
+@pytest.fixture(scope="module")
+def deep():
+    return Counted(1_000_000, 12)
+
+
+@pytest.fixture(scope="module")
+def shallow():
+    """What `deep` does before its third level, set-up included."""
+    return Counted(1_000_000, 2)
+
+
+@pytest.fixture(scope="module")
+def detailed():
+    """Nodes as large as `deep`'s from its third level on: counting by warp is slow."""
+    return Counted(250_000, 10, detailed=True)
+
+
+@pytest.mark.emulator
+class TestBudgets:
+    def test_the_tree_is_the_cpus(self, deep):
+        model = DecisionTreeClassifier(max_depth=12, device="cpu")
+        assert deep.tree == model.fit(deep.data.X, deep.data.y).tree_
+
+    def test_launches_and_calls_a_level(self, deep, shallow):
+        assert deep.n_calls - shallow.n_calls <= 20 * 10
+
+    def test_synchronisations_a_level(self, deep, shallow):
+
+        assert deep.totals["host_syncs"] - shallow.totals["host_syncs"] <= 2 * 10
+
+    def test_the_host_receives_nodes_but_not_rows(self, deep, shallow):
+        few_rows = Counted(100_000, 2)
+        fetched = [fit.totals["device_to_host_bytes"] for fit in (few_rows, shallow, deep)]
+        assert fetched[1] - fetched[0] < 900_000 / 8  # not even a bit a row
+        assert fetched[2] - fetched[1] < 512 * deep.tree.n_nodes
+
+    def test_device_memory(self, deep, shallow):
+        by_rows = 0.6 * deep.data.X.nbytes
+        assert shallow.extra_bytes < by_rows + 16 * tuning.MEBIBYTE
+        assert deep.extra_bytes < by_rows + tuning.CUDA.batch_bytes + tuning.CUDA.scratch_bytes
+
+    def test_no_hot_kernel_spills(self, deep):
+        stacks = {name: counts["stack_bytes"] for name, counts in deep.hot_kernels().items()}
+        assert stacks == dict.fromkeys(stacks, 0)
+
+    def test_no_hot_kernel_leaves_its_work_to_few_threads(self, detailed):
+        for name, counts in detailed.hot_kernels().items():
+            assert counts["thread_instructions"] > 8 * counts["warp_instructions"], name
+
+    def test_histogram_traffic(self, detailed):
+        """It must read the root and each smaller child, and write a histogram for each."""
+        tree, n_features = detailed.tree, detailed.data.X.shape[1]
+        left = tree.first_child[~tree.is_leaf & (tree.depth < tree.max_depth - 1)]
+        counted = np.append(np.minimum(tree.n_rows[left], tree.n_rows[left + 1]), tree.n_rows[0])
+        row_bytes = n_features + 4 + 4  # its codes, number and label
+        histogram_bytes = n_features * np.minimum(counted * SECTOR_BYTES, 256 * 2 * 4)
+        needed = counted.sum() * row_bytes + histogram_bytes.sum()
+        assert detailed.kernels["count_entries"]["global_sectors"] * SECTOR_BYTES <= 2 * needed
