@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends import device_for
-from gputree.backends.device import BLOCK, Device
+from gputree.backends.device import Device
+from gputree.backends.layouts import arrays_of
 from gputree.table.columns import Array, Table
 from gputree.table.schema import FeatureKind, Schema
 from gputree.tree import NodeKind, Tree
@@ -16,7 +17,9 @@ from gputree_kernels.cells import keys_of_floats
 from gputree_kernels.rules.routing import listing
 from gputree_kernels.steps import predicting
 from gputree_kernels.steps.coding import ROWS_PER_TASK
-from gputree_kernels.steps.predicting import Blend, Routes
+from gputree_kernels.steps.predicting import Blend, FloatRoutes, Routes
+
+_CELLS_PER_ROW = 16  # the work of walking a row down a tree
 
 
 def routes_of(tree: Tree, schema: Schema) -> Routes:
@@ -44,12 +47,19 @@ def routes_of(tree: Tree, schema: Schema) -> Routes:
     return Routes(tests, np.concatenate([subsets, listing(codes, codes)]))
 
 
+def _has_uniform_floats(table: Table) -> bool:
+    """Whether all columns are floats of one size, one stride apart."""
+    first, *others = arrays_of(table)
+    are_alike = all(a.dtype == first.dtype and a.strides == first.strides for a in others)
+    return are_alike and first.dtype.kind == "f"
+
+
 class Predictor:
     """One tree, laid out for the kernels. Rows on a GPU give results on that GPU."""
 
     def __init__(self, tree: Tree, schema: Schema) -> None:
-        self._tree, self._routes = tree, routes_of(tree, schema)
-        self._placed: dict[tuple[str, int], Array] = {}
+        self._tree, self._schema = tree, schema
+        self._placed: dict[tuple[str, int], tuple[Array, Array]] = {}
 
     def leaves(self, table: Table, n_threads: int) -> Array:
         device = device_for(table, n_threads)
@@ -69,39 +79,56 @@ class Predictor:
         with device.selected():
             if self._tree.blends_missing:
                 return self._tree.most_probable(self._blended(device, table))
-            return self._on(device, self._tree.predicted_class).take(self._leaves(device, table))
+            return self._answers(device, table, self._tree.predicted_class)
 
     def paths(self, table: Table, n_threads: int) -> tuple[Array, Array]:
         """Where each row's path starts, and the paths' nodes, as in a CSR matrix."""
         device, tree = device_for(table, n_threads), self._tree
         with device.selected():
-            leaves, starts = (
-                self._leaves(device, table),
-                device.xp.zeros(table.n_rows + 1, np.int64),
-            )
-            device.xp.cumsum(self._on(device, tree.depth).take(leaves) + 1, out=starts[1:])
-            paths, parents = (
-                device.xp.empty(int(starts[-1]), np.int64),
-                self._on(device, tree.parent),
-            )
+            xp, leaves = device.xp, self._leaves(device, table)
+            starts, parents = xp.zeros(len(leaves) + 1, np.int64), self._on(device, tree.parent)
+            xp.cumsum(self._on(device, tree.depth).take(leaves) + 1, out=starts[1:])
+            paths = xp.empty(int(starts[-1]), np.int64)
             device.for_rows(predicting.trace_paths, len(leaves), 8, parents, leaves, starts, paths)
             return starts, paths
 
     def _on(self, device: Device, array: NDArray[Any]) -> Array:
         """One of this predictor's or its tree's arrays, copied to each device only once."""
         key = device.name, id(array)
-        if key not in self._placed:
-            self._placed[key] = device.upload(array)
-        return self._placed[key]
+        if key not in self._placed:  # the array is kept too, so that its id is not reused
+            self._placed[key] = device.upload(array), array
+        return self._placed[key][0]
 
-    def _routes_on(self, device: Device) -> Routes:
-        return Routes(self._on(device, self._routes.tests), self._on(device, self._routes.listed))
+    def _placed_routes(self, device: Device, routes: Any) -> Any:
+        return type(routes)(self._on(device, routes[0]), self._on(device, routes[1]))
 
     def _leaves(self, device: Device, table: Table) -> Array:
-        (source, _keeps_alive), routes = device.source(table), self._routes_on(device)
-        leaves = device.xp.empty(table.n_rows, np.int64)
-        device.for_rows(predicting.find_leaves, table.n_rows, 16, routes, source, leaves)
-        return leaves
+        return self._answers(device, table, self._node_numbers)
+
+    def _answers(self, device: Device, table: Table, answers: NDArray[np.int64]) -> Array:
+        source, _keeps_alive = device.source(table)
+        routes = (_has_uniform_floats(table) and self._float_routes) or self._routes
+        results = device.xp.empty(table.n_rows, np.int64)
+        placed = self._placed_routes(device, routes), source, self._on(device, answers), results
+        device.for_rows(predicting.find_leaves, table.n_rows, _CELLS_PER_ROW, *placed)
+        return results
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return routes_of(self._tree, self._schema)
+
+    @cached_property
+    def _float_routes(self) -> FloatRoutes | None:
+        tree = self._tree
+        if not self._schema.takes_matrix or tree.n_nodes >= 2**30:
+            return None
+        links = np.where(tree.is_leaf, 0, 2 * tree.first_child + tree.missing_branch)
+        tests = np.stack([tree.feature, links], axis=1).astype(np.int32).ravel()
+        return FloatRoutes(tests, np.where(tree.kind == NodeKind.THRESHOLD, tree.threshold, np.inf))
+
+    @cached_property
+    def _node_numbers(self) -> NDArray[np.int64]:
+        return np.arange(self._tree.n_nodes)
 
     @cached_property
     def _shares(self) -> NDArray[np.float64]:
@@ -110,7 +137,7 @@ class Predictor:
     def _blended(self, device: Device, table: Table) -> Array:
         (source, _keeps_alive), tree = device.source(table), self._tree
         n_tasks, depth = -(-table.n_rows // ROWS_PER_TASK), tree.max_depth + 16
-        crew = device.crew(n_tasks, 16 * table.n_rows, BLOCK, 24 * depth)
+        crew = device.crew(n_tasks, _CELLS_PER_ROW * table.n_rows, lane_bytes=24 * depth)
         blend = Blend(
             self._on(device, self._shares),
             self._on(device, tree.value),
@@ -118,5 +145,12 @@ class Predictor:
             device.xp.empty((crew.n_workers, depth)),
         )
         values = device.xp.zeros((table.n_rows, tree.value.shape[1]))
-        device.launch(predicting.blend_values, crew, self._routes_on(device), source, blend, values)
+        device.launch(
+            predicting.blend_values,
+            crew,
+            self._placed_routes(device, self._routes),
+            source,
+            blend,
+            values,
+        )
         return values

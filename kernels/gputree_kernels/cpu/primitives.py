@@ -10,7 +10,6 @@ from numba.extending import intrinsic
 
 from .. import primitives
 from ..compiling import Array, variant
-from . import sorting  # noqa: F401
 
 
 def _atomic(operation: str) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import fields as at
 from ..compiling import Array, compiled
-from ..primitives import Team, add_atomically, dealt, synchronize, unsigned
+from ..primitives import Team, add_atomically, dealt, lane, n_lanes, synchronize, unsigned
 from ..statistics import FIRST_CLASS, Form, deposit, fraction_of, row_of, sample_of, scale_of
 from ..steps.refining import Rows
 
@@ -23,7 +23,7 @@ class Counter(NamedTuple):
 def count_entries(
     task: int, team: Team, form: Form, rows: Rows, tiles: Array, nodes: Array, counter: Counter
 ) -> None:
-    """A block counts one tile for one group of features, and each thread a row at a time.
+    """A block counts one tile for one group of features, and a thread one word of a row's codes.
 
     `team.shared` holds where the group's features start, and then their bins if they fit.
     """
@@ -61,20 +61,34 @@ def _count(
     starts: Array,
     sums: Array,
 ) -> None:
-    scale, bits = scale_of(node), counter.code_bits
-    for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-        row = row_of(rows.entries, entry)
-        if sums.itemsize == 4:
-            sample = np.int64(rows.outcomes.labels[unsigned(row)]), row, row
-        else:
-            sample = sample_of(form, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
-        word, bit = counter.words[unsigned(row), unsigned(first * bits >> 6)], first * bits
-        for feature in range(len(starts)):
-            if feature and bit & 63 == 0:
-                word = counter.words[unsigned(row), unsigned(bit >> 6)]
-            code, bit = word >> (bit & 63) & ((1 << bits) - 1), bit + bits
+    scale, bits, stop = scale_of(node), counter.code_bits, first + len(starts)
+    per_word, end = 64 // bits, tile[at.TILE_STOP]
+    first_word, n_words = first // per_word, (stop - 1) // per_word + 1 - first // per_word
+    # Neighbouring lanes read one row between them, and so each sector of it only once.
+    lanes_per_row = min(n_words, n_lanes())
+    rows_at_once = n_lanes() // lanes_per_row
+    if lane() >= rows_at_once * lanes_per_row:
+        return
+    for word in range(first_word + lane() % lanes_per_row, first_word + n_words, lanes_per_row):
+        low, high = max(word * per_word, first) - first, min((word + 1) * per_word, stop) - first
+        skipped_bits = max(first - word * per_word, 0) * bits
+        entry = tile[at.TILE_START] + lane() // lanes_per_row
+        while entry < end:
+            row = row_of(rows.entries, entry)
+            codes = counter.words[unsigned(row), unsigned(word)] >> skipped_bits
             if sums.itemsize == 4:
-                cell = starts[feature] + code * (form.width - FIRST_CLASS) + sample[0]
-                add_atomically(sums, cell, np.int32(1))
+                sample = np.int64(rows.outcomes.labels[unsigned(row)]), row, row
             else:
-                deposit(form, sums, starts[feature] + code * form.width, sample, True)
+                sample = sample_of(
+                    form, rows.outcomes, row, fraction_of(rows.entries, entry), scale
+                )
+            for feature in range(low, high):
+                code, codes = codes & ((1 << bits) - 1), codes >> bits
+                start = np.int64(starts[unsigned(feature)])
+                if sums.itemsize == 4:
+                    add_atomically(
+                        sums, start + code * (form.width - FIRST_CLASS) + sample[0], np.int32(1)
+                    )
+                else:
+                    deposit(form, sums, start + code * form.width, sample, True)
+            entry += rows_at_once

@@ -36,7 +36,8 @@ _ORDER_SHIFT = 32
 class NoLevels(NamedTuple):
     """Stands in for `Levels` where no feature is nominal, which saves compiling this file."""
 
-    unused: int = 0
+    stats: int = 0
+    codes: int = 0  # the GPU compiler cannot return a tuple of one
 
 
 @record

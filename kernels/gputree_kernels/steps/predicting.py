@@ -1,13 +1,13 @@
 """Sends rows down a fitted tree."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cells import FLOAT, Source, is_missing, layout_of, read_key
-from ..compiling import Array, compiled
-from ..primitives import Team, multiply, raise_atomically, unsigned, worker
-from ..rules.routing import Test, branch_of
+from ..cells import FLOAT, Layout, Source, is_missing, layout_of, read_key
+from ..compiling import Array, compiled, variant
+from ..primitives import Team, load_float, multiply, raise_atomically, unsigned, worker
+from ..rules.routing import Test, branch_of, threshold_branch
 from .coding import first_at_least, rows_of_task
 
 # The columns of `Routes.tests`.
@@ -21,6 +21,13 @@ class Routes(NamedTuple):
 
     tests: Array
     listed: Array
+
+
+class FloatRoutes(NamedTuple):
+    """The same in a quarter of the space, for threshold tests on columns of one float type."""
+
+    tests: Array  # int32: a feature and a link, which is 2 * first child + missing branch
+    thresholds: Array
 
 
 class Blend(NamedTuple):
@@ -45,13 +52,43 @@ def child_for(routes: Routes, source: Source, node: int, row: int) -> tuple[int,
 
 
 @compiled
-def find_leaves(task: int, team: Team, routes: Routes, source: Source, leaves: Array) -> None:
-    """A team walks a block of rows; a lane, one row at a time."""
-    for row in rows_of_task(task, len(leaves)):
+def is_split(routes: Any, node: int) -> bool:
+    return routes.tests[unsigned(node), N_CHILDREN] != 0
+
+
+@variant(is_split, FloatRoutes)
+def _has_link(routes: FloatRoutes, node: int) -> bool:
+    return routes.tests[unsigned(2 * node + 1)] != 0
+
+
+@compiled
+def step_down(routes: Any, source: Source, first: Layout, node: int, row: int) -> int:
+    """The child of a split that a row goes to. `first` is the first feature's layout."""
+    return child_for(routes, source, node, row)[0]
+
+
+@variant(step_down, FloatRoutes)
+def _step_by_float(routes: FloatRoutes, source: Source, first: Layout, node: int, row: int) -> int:
+    feature, link = routes.tests[unsigned(2 * node)], np.int64(routes.tests[unsigned(2 * node + 1)])
+    address = source.layouts[unsigned(feature), 0] + row * first.stride
+    value, threshold = (
+        load_float(source.memory, address, first.n_bytes),
+        routes.thresholds[unsigned(node)],
+    )
+    return (link >> 1) + threshold_branch(value, threshold, value != value, link & 1)
+
+
+@compiled
+def find_leaves(
+    task: int, team: Team, routes: Any, source: Source, answers: Array, results: Array
+) -> None:
+    """A team gives each of a block of rows the answer of its leaf; a lane walks a row at a time."""
+    first = layout_of(source, 0)
+    for row in rows_of_task(task, len(results)):
         node = np.int64(0)
-        while routes.tests[unsigned(node), N_CHILDREN]:
-            node = child_for(routes, source, node, row)[0]
-        leaves[row] = node
+        while is_split(routes, node):
+            node = step_down(routes, source, first, node, row)
+        results[unsigned(row)] = answers[unsigned(node)]
 
 
 @compiled

@@ -1,0 +1,35 @@
+"""Walks many rows in step, so that a core waits for their memory at the same time."""
+
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from ..cells import Source, layout_of
+from ..compiling import Array, variant
+from ..primitives import Team, unsigned
+from ..steps.coding import ROWS_PER_TASK
+from ..steps.predicting import find_leaves, is_split, step_down
+
+_IN_STEP = 32
+
+
+@variant(find_leaves, on="cpu")
+def _find_leaves_in_step(
+    task: int, team: Team, routes: Any, source: Source, answers: Array, results: Array
+) -> None:
+    first, stop = layout_of(source, 0), min((task + 1) * ROWS_PER_TASK, len(results))
+    for start in range(task * ROWS_PER_TASK, stop, _IN_STEP):
+        nodes = results[start : min(start + _IN_STEP, stop)]
+        nodes[:] = 0
+        walking = (1 << len(nodes)) - 1 if is_split(routes, 0) else 0  # a bit for each row
+        while walking:
+            waiting = walking
+            while waiting:
+                place = trailing_zeros(waiting)
+                waiting &= waiting - 1
+                node = step_down(routes, source, first, nodes[unsigned(place)], start + place)
+                nodes[unsigned(place)] = node
+                walking ^= np.int64(not is_split(routes, node)) << place
+        for place in range(len(nodes)):
+            nodes[place] = answers[unsigned(nodes[place])]
