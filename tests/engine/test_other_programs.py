@@ -93,7 +93,9 @@ def test_unpruned_c45_equals_j48_on_real_tables(name, load, request):
         reason = "J48 will not cut between values within 1e-5, as some refractive indices are"
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
     X, y, result = load(name, "j48")
-    assert_equals_weka(C45Classifier(pruning=None).fit(X, y), X, y, result["configs"]["unpruned"])
+    assert_equals_weka(
+        C45Classifier(pruning=None, device="cpu").fit(X, y), X, y, result["configs"]["unpruned"]
+    )
 
 
 @pytest.mark.parametrize("name", NOMINAL)
@@ -117,7 +119,7 @@ def test_id3_goes_on_where_weka_stops_for_want_of_gain(load):
 def test_the_root_gains_as_much_as_rparts(name, load):
     X, y, result = load(name, "rpart")
     estimator = DecisionTreeClassifier if result["classes"] else DecisionTreeRegressor
-    tree = estimator(max_depth=1).fit(X, y).tree_
+    tree = estimator(max_depth=1, device="cpu").fit(X, y).tree_
     before, *after = tree.weight * tree.impurity
     gain = (before - sum(after)) / (1 if result["classes"] else before)  # in rpart's units
     assert gain >= result["root"]["primary"]["improve"] * (1 - 1e-9)
@@ -129,7 +131,7 @@ def test_cart_equals_scikit_learn_but_for_ties(name, shared_data):
     table = pd.read_parquet(shared_data(name))
     y = table.pop("target").cat.codes.to_numpy()
     X = table.select_dtypes("number").to_numpy(np.float32)
-    ours = DecisionTreeClassifier(max_depth=8).fit(X, y)
+    ours = DecisionTreeClassifier(max_depth=8, device="cpu").fit(X, y)
     theirs = sklearn.tree.DecisionTreeClassifier(max_depth=8, random_state=0).fit(X, y)
     our_nodes = nodes_by_rows(ours.decision_path(X), ours.tree_.parent, ours.tree_.impurity)
     their_nodes = nodes_by_rows(
