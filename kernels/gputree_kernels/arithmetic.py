@@ -54,6 +54,12 @@ def x_log2_x(logs: Array, count: int) -> float:
 
 
 @compiled
+def select(condition: bool, if_true: int, if_false: int) -> int:
+    """A choice without a jump, for conditions that a processor cannot guess."""
+    return if_false ^ ((if_true ^ if_false) & -np.int64(condition))
+
+
+@compiled
 def exponent_above(value: float) -> int:
     """The least e for which a positive normal number is below 2**e."""
     return (bits_of(value) >> MANTISSA_BITS) - EXPONENT_BIAS + 1

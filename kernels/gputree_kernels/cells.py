@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arithmetic import LARGEST
+from .arithmetic import LARGEST, select
 from .compiling import Array, compiled, record
 from .primitives import bits_of, float_from, load_float, load_integer, prefetch
 
@@ -65,11 +65,11 @@ def read_key(source: Source, layout: Layout, row: int) -> int:
     address = layout.address + row * layout.stride
     if layout.number_type == FLOAT:
         value = load_float(source.memory, address, layout.n_bytes)
-        return key_of_float(value) if value == value else MISSING_KEY
+        return select(value == value, key_of_float(value), MISSING_KEY)
     key = load_integer(source.memory, address, layout.n_bytes)
     if layout.number_type == UNSIGNED:
         key &= (1 << 8 * layout.n_bytes) - 1
-    return MISSING_KEY if layout.is_nullable and key == layout.missing_marker else key
+    return select((key == layout.missing_marker) & (layout.is_nullable != 0), MISSING_KEY, key)
 
 
 @compiled

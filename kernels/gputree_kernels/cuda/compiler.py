@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numba_cuda_mlir import cuda as cuda
 from numba_cuda_mlir import extending
+from numba_cuda_mlir._mlir import ir
+from numba_cuda_mlir._mlir.dialects.func import FuncOp
 from numba_cuda_mlir.cuda import libdevice as libdevice
 from numba_cuda_mlir.numba_cuda import types
 from numba_cuda_mlir.numba_cuda.core import config
@@ -64,6 +66,16 @@ def _register(variants: compiling.Variants) -> None:
         callee = _device_function(variants.select("cuda", argument_types))
         result = builder.build_user_defined_function_call(target, callee, arguments, keywords)
         builder.store_var(target, result)
+        _hide_callees(builder)
+
+
+def _hide_callees(builder: Any) -> None:
+    """Make linked functions internal, or each would be compiled on its own as well as inlined."""
+    for linked in builder.mlir_gpu_module.regions[0].blocks[0]:
+        is_finished = isinstance(linked, FuncOp) and linked != builder.mlir_funcOp
+        if is_finished and "sym_visibility" not in linked.attributes:
+            linked.attributes["sym_visibility"] = ir.StringAttr.get("private")
+            linked.attributes["llvm.linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
 
 
 def _construct(builder: Any, target: Any, arguments: Any, keywords: Any) -> None:

@@ -138,7 +138,7 @@ def score_of(judge: Judge, gain: float) -> int:
 @compiled
 def gain_needed(judge: Judge, score: int) -> float:
     """A little less than the least gain that gets a score."""
-    return (np.float64(score) - 0.5) / judge.points * _BOUND_SLACK
+    return (np.float64(score) - 0.5) * (_BOUND_SLACK / judge.points)
 
 
 @compiled

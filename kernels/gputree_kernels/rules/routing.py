@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import fields as at
+from ..arithmetic import select
 from ..compiling import Array, compiled, record
 from ..primitives import unsigned
 
 BRANCH_BITS = 32
+_BRANCH_MASK = 2**BRANCH_BITS - 1
 
 
 @record
@@ -36,9 +38,7 @@ def test_of(node: Array) -> Test:
 
 @compiled
 def threshold_branch(value: Any, threshold: Any, is_missing: bool, missing_branch: int) -> int:
-    branch = np.int64(value > threshold)
-    # Arithmetic, since a processor cannot guess which rows are missing.
-    return branch + ((missing_branch - branch) & -np.int64(is_missing))
+    return select(is_missing, missing_branch, np.int64(value > threshold))
 
 
 @compiled
@@ -48,7 +48,7 @@ def branch_of(test: Test, listed: Array, key: int, is_missing: bool) -> int:
     low, size = test.first_listed, test.n_listed
     while size > 1:
         half = size >> 1
-        low += half & -np.int64(listed[unsigned(low + half)] >> BRANCH_BITS <= key)
+        low += select(listed[unsigned(low + half)] >> BRANCH_BITS <= key, half, 0)
         size -= half
     found = listed[unsigned(low)]
-    return found - listing(key, 0) if found >> BRANCH_BITS == key else test.missing_branch
+    return select(found >> BRANCH_BITS == key, found & _BRANCH_MASK, test.missing_branch)

@@ -48,34 +48,54 @@ def best_cut(
     """
     zero = np.int64(0)
     best, reach = Cut(np.int64(at.NO_SPLIT), zero, zero, zero), -np.inf
-    needed = gain_needed(judge, floor)
     for takes_missing in range(n_directions(rules, missing)):
         left = combined(before, takes_missing, missing, pad, LEFT)
-        first, stop = stretch
-        while first < stop:
-            end = min(first + SPAN, stop)
-            span_reach = np.inf
-            if end - first > _SHORT:
-                after = with_items(items, copied(left, pad, AFTER), first, end)
-                is_flat = is_one_value(items, first, end)
-                span_reach = -np.inf if is_flat else reach_between(judge, left, after)
-                if span_reach < needed:
-                    left, first = copied(after, pad, LEFT), end
-                    continue
-            reach = max(reach, span_reach)
-            for position in range(first, end):
-                left = with_items(items, left, position, position + 1)
-                if not ends_value(items, position) or left[ROWS] == judge.parent.total[ROWS]:
-                    continue
-                gained = gain(judge.criterion, judge.parent, left)
-                if gained >= needed:
-                    score = score_of(judge, gained)
-                    wins = score > best.score or (score == best.score and position < best.position)
-                    if wins and score >= floor and is_allowed(judge, left):
-                        best = Cut(score, position, takes_missing, left[WEIGHT])
-                        needed = gain_needed(judge, score)
-            first = end
+        for first in range(stretch[0], stretch[1], SPAN):
+            span = first, min(first + SPAN, stretch[1])
+            after = with_items(items, copied(left, pad, AFTER), span[0], span[1])
+            span_reach = _reach_of_span(judge, items, span, left, after)
+            if span_reach >= gain_needed(judge, max(best.score, floor)):
+                reach = max(reach, span_reach)
+                best = _score_span(judge, items, span, left, takes_missing, floor, best)
+            left = copied(after, pad, LEFT)
     return best, reach
+
+
+@compiled
+def _reach_of_span(
+    judge: Judge, items: Items, span: tuple[int, int], left: Stats, after: Stats
+) -> float:
+    if is_one_value(items, span[0], span[1]):
+        return -np.inf
+    return reach_between(judge, left, after) if span[1] - span[0] > _SHORT else np.inf
+
+
+@compiled
+def _score_span(
+    judge: Judge,
+    items: Items,
+    span: tuple[int, int],
+    left: Stats,
+    takes_missing: int,
+    floor: int,
+    best: Cut,
+) -> Cut:
+    for position in range(span[0], span[1]):
+        left = with_items(items, left, position, position + 1)
+        if ends_value(items, position) and left[ROWS] < judge.parent.total[ROWS]:
+            gained = gain(judge.criterion, judge.parent, left)
+            if gained >= gain_needed(judge, max(best.score, floor)):
+                cut = Cut(score_of(judge, gained), position, takes_missing, left[WEIGHT])
+                best = _better(judge, best, cut, left, floor)
+    return best
+
+
+@compiled
+def _better(judge: Judge, best: Cut, cut: Cut, left: Stats, floor: int) -> Cut:
+    is_lower_tie = cut.score == best.score and cut.position < best.position
+    if (cut.score > best.score or is_lower_tie) and cut.score >= floor and is_allowed(judge, left):
+        return cut
+    return best
 
 
 @compiled

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fields as at
+from ..arithmetic import select
 from ..cells import FLOAT, MISSING_KEY, Source, is_missing, layout_of, read_key
 from ..compiling import Array, compiled, compiled_once, record
 from ..primitives import dealt, sort_by_key, unsigned
@@ -126,7 +127,7 @@ def deal_list(bench: Bench, node: Array, children: Array, feature: int, cursors:
     for place in range(len(cells)):
         cell = cells[place]
         branch = np.int64(branches[unsigned(cell)])
-        dealt_to[unsigned(left + ((right - left) & -branch))] = cell
+        dealt_to[unsigned(select(branch != 0, right, left))] = cell
         left, right = left + 1 - branch, right + branch
 
 

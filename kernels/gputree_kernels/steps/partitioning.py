@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fields as at
-from ..arithmetic import LARGEST, SMALLEST
+from ..arithmetic import LARGEST, SMALLEST, select
 from ..cells import layout_of, read_key
 from ..compiling import Array, compiled
 from ..primitives import (
@@ -200,7 +200,7 @@ def _move_two(
     right = _claim_as_team(team, family[1], n_right)
     for entry in range(first, stop):
         branch = np.int64(branches[unsigned(entry)])
-        moved.rows[unsigned(left + ((right - left) & -branch))] = entries.rows[unsigned(entry)]
+        moved.rows[unsigned(select(branch != 0, right, left))] = entries.rows[unsigned(entry)]
         left, right = left + 1 - branch, right + branch
 
 
