@@ -1,5 +1,6 @@
 """Predicts with a fitted tree, on the device that holds the rows."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -67,7 +68,7 @@ class Predictor:
             return self._leaves(device, table)
 
     def values(self, table: Table, n_threads: int) -> Array:
-        """Each row's class shares or mean; for C4.5, blended over the branches of missing values."""
+        """Each row's class shares or mean. C4.5 blends the branches of a missing value."""
         device = device_for(table, n_threads)
         with device.selected():
             if self._tree.blends_missing:
@@ -100,7 +101,7 @@ class Predictor:
         return self._placed[key][0]
 
     def _placed_routes(self, device: Device, routes: Any) -> Any:
-        return type(routes)(self._on(device, routes[0]), self._on(device, routes[1]))
+        return type(routes)(self._on(device, routes[0]), self._on(device, routes[1]), routes[2])
 
     def _leaves(self, device: Device, table: Table) -> Array:
         return self._answers(device, table, self._node_numbers)
@@ -122,9 +123,13 @@ class Predictor:
         tree = self._tree
         if not self._schema.takes_matrix or tree.n_nodes >= 2**30:
             return None
-        links = np.where(tree.is_leaf, 0, 2 * tree.first_child + tree.missing_branch)
-        tests = np.stack([tree.feature, links], axis=1).astype(np.int32).ravel()
-        return FloatRoutes(tests, np.where(tree.kind == NodeKind.THRESHOLD, tree.threshold, np.inf))
+        links = (
+            2 * np.where(tree.is_leaf, self._node_numbers, tree.first_child) + tree.missing_branch
+        )
+        tests = np.stack([tree.feature.clip(0), links], axis=1).astype(np.int32).ravel()
+        thresholds = np.where(tree.kind == NodeKind.THRESHOLD, tree.threshold, np.inf)
+        mean_depth = tree.n_rows[~tree.is_leaf].sum() / max(tree.n_rows[0], 1)
+        return FloatRoutes(tests, thresholds, min(math.ceil(mean_depth), tree.max_depth))
 
     @cached_property
     def _node_numbers(self) -> NDArray[np.int64]:

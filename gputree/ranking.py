@@ -59,11 +59,8 @@ class Ranking(Mapping[str, RankedSplit]):
     def __repr__(self) -> str:
         rows = [_HEADINGS, *map(_cells, self.values())]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        aligners = [str.ljust] * 2 + [str.rjust] * 5
-        return "\n".join(
-            "  ".join(align(*cell) for align, *cell in zip(aligners, row, widths, strict=True))
-            for row in rows
-        )
+        formats = [f"{{:{'<' if place < 2 else '>'}{width}}}" for place, width in enumerate(widths)]
+        return "\n".join("  ".join(formats).format(*row) for row in rows)
 
 
 def rank_splits(

@@ -38,7 +38,7 @@ CUDA = Tuning(
     round_cells=2**22,
     tile_rows=4096,
     scratch_bytes=256 * MEBIBYTE,
-    spare_scratch=2**19,
+    spare_scratch=2**18,
 )
 # device="auto" takes a GPU for a host table of at least this many cells.
 GPU_CELLS = 5_000_000

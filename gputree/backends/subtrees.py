@@ -77,7 +77,8 @@ def grow_subtrees(
         device.launch(grow_subtree, crew, rules, data, forest, shop)
         n_nodes, n_listed, is_bench_full = to_host(forest.counters).tolist()
         if n_nodes <= room.nodes and n_listed <= room.listed and not is_bench_full:
-            return to_host(forest.nodes[:n_nodes]), to_host(forest.listed[:n_listed])
+            listed = to_host(forest.listed[:n_listed]) if n_listed else np.empty(0, np.int64)
+            return to_host(forest.nodes[:n_nodes]), listed
         room = Room(
             4 * n_nodes if n_nodes > room.nodes else room.nodes,
             4 * n_listed if n_listed > room.listed else room.listed,

@@ -124,7 +124,7 @@ class Grower:
     def _open_children(
         self, splitter: Splitter, entries: Entries, found: Found
     ) -> tuple[Nodes, Entries, NDArray[np.bool_]]:
-        """The children, their entries, and which children are small; those have the last entries."""
+        """The children, their entries, and which of them are small; those come last."""
         rules, nodes = self._rules, found.nodes
         nodes[:, at.FIRST_CHILD] = starts_of(nodes[:, at.N_CHILDREN])
         children = np.empty((nodes[:, at.N_CHILDREN].sum(), nodes.shape[1]), np.int64)

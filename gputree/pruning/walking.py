@@ -18,7 +18,7 @@ class Walker:
 
     def __init__(self, tree: Tree, shard: Shard) -> None:
         self.tree, self.shard = tree, shard
-        self._tests, listed = routes_of(tree, shard.schema)
+        self._tests, listed, _ = routes_of(tree, shard.schema)
         self._listed = shard.device.upload(listed)
 
     def through(self, forest: Forest) -> Callable[[Array, Array], Array]:

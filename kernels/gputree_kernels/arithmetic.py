@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from .compiling import Array, compiled
+from .compiling import Array, compiled, int64
 from .primitives import bits_of, float_from, multiply, unsigned
 
 LARGEST = 2**63 - 1
@@ -56,7 +56,7 @@ def x_log2_x(logs: Array, count: int) -> float:
 @compiled
 def select(condition: bool, if_true: int, if_false: int) -> int:
     """A choice without a jump, for conditions that a processor cannot guess."""
-    return if_false ^ ((if_true ^ if_false) & -np.int64(condition))
+    return if_false ^ ((if_true ^ if_false) & -int64(condition))
 
 
 @compiled
@@ -74,7 +74,7 @@ def power_of_two(exponent: int) -> float:
 @compiled
 def to_fixed_point(value: float) -> int:
     """The nearest integer, but never 0 for a value that is not 0."""
-    size = max(np.int64(abs(value) + 0.5), np.int64(value != 0.0))
+    size = max(int64(abs(value) + 0.5), int64(value != 0.0))
     return size if value >= 0.0 else -size
 
 

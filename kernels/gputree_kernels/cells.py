@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arithmetic import LARGEST, select
-from .compiling import Array, compiled, record
+from .compiling import Array, compiled, int64, record
 from .primitives import bits_of, float_from, load_float, load_integer, prefetch
 
 MISSING_KEY = LARGEST
@@ -84,7 +84,7 @@ def prefetch_cell(layout: Layout, row: int) -> None:
 
 @compiled
 def _stored_position(source: Source, layout: Layout, row: int) -> int:
-    low, high = np.int64(0), layout.n_stored
+    low, high = int64(0), layout.n_stored
     while low < high:
         middle = (low + high) >> 1
         stored_row = load_integer(source.memory, layout.rows_address + 4 * middle, 4)

@@ -11,6 +11,8 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 
 Array: TypeAlias = Any
+# Widens what a kernel has loaded. The GPU compiler misreads unsigned indices that are not.
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Processor: TypeAlias = Literal["cpu", "cuda"]
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .compiling import Array, compiled, record, variant
+from .compiling import Array, compiled, int64, record, variant
 from .primitives import unsigned
 from .statistics import FIRST_CLASS, ROWS, WEIGHT, Stats, with_sample
 
@@ -61,7 +61,7 @@ def _with_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
 @variant(with_items, Bins, np.ndarray)
 def _with_wide_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
     skipped = FIRST_CLASS if holds_counts(bins) else 0
-    added = np.int64(0)
+    added = int64(0)
     for position in range(first, stop):
         for k in range(bins.width):
             amount = bins.sums[unsigned(position * bins.width + k)]
@@ -77,8 +77,8 @@ def _with_wide_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
 def statistic_of_bin(bins: Bins, position: int, which: int) -> int:
     """ROWS or WEIGHT."""
     if not holds_counts(bins):
-        return np.int64(bins.sums[unsigned(position * bins.width + which)])
-    count = np.int64(0)
+        return int64(bins.sums[unsigned(position * bins.width + which)])
+    count = int64(0)
     for k in range(bins.width):
         count += bins.sums[unsigned(position * bins.width + k)]
     return count

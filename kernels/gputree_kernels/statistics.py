@@ -11,7 +11,7 @@ import numpy as np
 
 from . import fields as at
 from .arithmetic import to_fixed_point
-from .compiling import Array, compiled, record, variant
+from .compiling import Array, compiled, int64, record, variant
 from .primitives import (
     Team,
     add_atomically,
@@ -85,7 +85,7 @@ def scale_of(node: Array) -> Scale:
 
 @compiled
 def row_of(entries: Entries, entry: int) -> int:
-    return np.int64(entries.rows[unsigned(entry)])
+    return int64(entries.rows[unsigned(entry)])
 
 
 @compiled
@@ -117,26 +117,26 @@ def scaled_value(outcomes: Outcomes, row: int, scale: Scale) -> float:
 
 @compiled
 def sample_of(form: Form, outcomes: Outcomes, row: int, fraction: float, scale: Scale) -> Sample:
-    weight = max(np.int64(multiply(weight_of(outcomes, row, fraction), scale.weight) + 0.5), 1)
+    weight = max(int64(multiply(weight_of(outcomes, row, fraction), scale.weight) + 0.5), 1)
     return _sample_of_weight(form, outcomes, row, weight, scale)
 
 
 @compiled
 def _sample_of_weight(form: Form, outcomes: Outcomes, row: int, weight: int, _: Scale) -> Sample:
-    second = weight & -np.int64(outcomes.labels[unsigned(row)])
+    second = weight & -int64(outcomes.labels[unsigned(row)])
     return weight, weight - second, second
 
 
 @variant(_sample_of_weight, ManyClasses)
 def _class_sample(form: Form, outcomes: Outcomes, row: int, weight: int, _: Scale) -> Sample:
-    return weight, np.int64(outcomes.labels[unsigned(row)]), np.int64(0)
+    return weight, int64(outcomes.labels[unsigned(row)]), int64(0)
 
 
 @variant(_sample_of_weight, Moments)
 def _value_sample(form: Form, outcomes: Outcomes, row: int, weight: int, scale: Scale) -> Sample:
     total = to_fixed_point(multiply(np.float64(weight), scaled_value(outcomes, row, scale)))
     squares = np.float64(total) * np.float64(total) / np.float64(weight)
-    return weight, total, np.int64(squares + 0.5)
+    return weight, total, int64(squares + 0.5)
 
 
 @compiled
@@ -163,7 +163,7 @@ def store(stats: Stats, numbers: Array) -> None:
 
 @compiled
 def blank(like: Stats, pad: Array, row: int) -> Stats:
-    zero = np.int64(0)
+    zero = int64(0)
     return zero, zero, zero, zero
 
 

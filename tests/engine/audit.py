@@ -45,9 +45,15 @@ class Audit:
         assert recorded[0] == pytest.approx(weight, rel=1e-9, abs=0), f"node {node}"
         slack = 1e-9 * (1 if is_classifier(self.model) else np.ptp(self.y[rows]) + 1e-6 * unit)
         assert abs(recorded[1] - scorer.value).max() <= slack, f"node {node}"
-        floor = 1e-12 if is_classifier(self.model) else 1e-30 * unit**2
+        # Fixed point resolves a share of the targets' range, however little weight lies there.
+        floor = 1e-12 if is_classifier(self.model) else self.resolution(rows) + 1e-30 * unit**2
         impurity = float(scorer.impurity / weight)
         assert recorded[2] == pytest.approx(impurity, rel=1e-6, abs=floor), f"node {node}"
+
+    def resolution(self, rows):
+        y = self.y[rows]
+        divisor = y.max() if self.model.criterion == "poisson" and y.any() else 1
+        return 1e-13 * np.ptp(y) ** 2 / divisor
 
     def scores(self, scorer, splits):
         """What the criterion maximises, as a share of its scale; -inf for a forbidden split."""

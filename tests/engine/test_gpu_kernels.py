@@ -77,8 +77,8 @@ class TestBudgets:
         assert deep.n_calls - shallow.n_calls <= 20 * 10
 
     def test_synchronisations_a_level(self, deep, shallow):
-
-        assert deep.totals["host_syncs"] - shallow.totals["host_syncs"] <= 2 * 10
+        for_small_nodes = 2  # once a fit
+        assert deep.totals["host_syncs"] - shallow.totals["host_syncs"] <= 2 * 10 + for_small_nodes
 
     def test_the_host_receives_nodes_but_not_rows(self, deep, shallow):
         few_rows = Counted(100_000, 2)

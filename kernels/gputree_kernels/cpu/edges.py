@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arithmetic import LARGEST, SMALLEST
 from ..cells import FLOAT, MISSING_KEY, Source, key_of_float, layout_of
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import Team
 from ..steps.coding import (
     N_SLOTS,
@@ -46,14 +46,14 @@ def place_edges(
         spacing = max(spacing + 1 + spacing // 32, len(sample) // (16 * limits[feature]))
         count = _fill(sample, spacing, isolates, lowest, own)
     last = LARGEST - layout.is_nullable
-    count -= np.int64(count > 0 and own[count - 1] >= last)
+    count -= int64(count > 0 and own[count - 1] >= last)
     own[count], own[count + 1], n_edges[feature] = last, MISSING_KEY, count + 2
 
 
 @compiled
 def _fill(sample: Array, spacing: int, isolates: int, lowest: int, edges: Array) -> int:
     """End a bin after every `spacing` values. Returns the number of edges, even if too many."""
-    count, place, previous = 0, spacing - 1, lowest - np.int64(lowest > SMALLEST)
+    count, place, previous = 0, spacing - 1, lowest - int64(lowest > SMALLEST)
     while place < len(sample) and count + 4 <= len(edges):
         key, stop = sample[place], place + 1
         if stop < len(sample) and sample[stop] == key:

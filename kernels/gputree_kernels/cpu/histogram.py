@@ -1,9 +1,7 @@
 """Counts entries into histograms."""
 
-import numpy as np
-
 from .. import fields as at
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import Team, add_atomically, unsigned
 from ..statistics import Form, deposit, fraction_of, prefetch_outcome, row_of, sample_of, scale_of
 from ..steps.refining import Rows, coming_row, prefetch_code
@@ -45,13 +43,13 @@ def count_entries(
         if sums.itemsize == 4:
             offset = rows.outcomes.labels[unsigned(row)] - first_cell[first]
             for feature in range(len(starts)):
-                cell = starts[feature] + np.int64(codes[feature]) * (width - 2) + offset
+                cell = starts[feature] + int64(codes[feature]) * (width - 2) + offset
                 sums[unsigned(cell)] += 1
         else:
             sample = sample_of(form, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
             offset = -first_cell[first]
             for feature in range(len(starts)):
-                cell = starts[feature] + np.int64(codes[feature]) * width + offset
+                cell = starts[feature] + int64(codes[feature]) * width + offset
                 deposit(form, sums, cell, sample, True)
     for cell in range(0 if tile[at.TILE_IS_ALONE] else len(sums)):
         if sums[cell]:

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..cells import Source, layout_of
-from ..compiling import Array, variant
+from ..cells import Source, layout_of, prefetch_cell
+from ..compiling import Array, int64, variant
 from ..primitives import Team, unsigned
 from ..steps.coding import ROWS_PER_TASK
 from ..steps.predicting import find_leaves, is_split, step_down
@@ -19,10 +18,19 @@ def _find_leaves_in_step(
     task: int, team: Team, routes: Any, source: Source, answers: Array, results: Array
 ) -> None:
     first, stop = layout_of(source, 0), min((task + 1) * ROWS_PER_TASK, len(results))
+    middle = layout_of(source, len(source.layouts) // 2)
     for start in range(task * ROWS_PER_TASK, stop, _IN_STEP):
         nodes = results[start : min(start + _IN_STEP, stop)]
-        nodes[:] = 0
-        walking = (1 << len(nodes)) - 1 if is_split(routes, 0) else 0  # a bit for each row
+        for place in range(len(nodes)):
+            nodes[place] = 0
+            prefetch_cell(first, start + place + _IN_STEP)
+            prefetch_cell(middle, start + place + _IN_STEP)
+        for _ in range(routes.n_blind_steps):
+            for place in range(len(nodes)):
+                nodes[place] = step_down(routes, source, first, nodes[place], start + place)
+        walking = int64(0)  # a bit for each row
+        for place in range(len(nodes)):
+            walking |= int64(is_split(routes, nodes[place])) << place
         while walking:
             waiting = walking
             while waiting:
@@ -30,6 +38,6 @@ def _find_leaves_in_step(
                 waiting &= waiting - 1
                 node = step_down(routes, source, first, nodes[unsigned(place)], start + place)
                 nodes[unsigned(place)] = node
-                walking ^= np.int64(not is_split(routes, node)) << place
+                walking ^= int64(not is_split(routes, node)) << place
         for place in range(len(nodes)):
             nodes[place] = answers[unsigned(nodes[place])]

@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .. import primitives
-from ..compiling import Array, variant
+from ..compiling import Array, int64, variant
 
 
 def _atomic(operation: str) -> Any:
@@ -63,7 +63,7 @@ _to_single_bits = _bit_cast(types.float32, types.uint32)
 
 @variant(primitives.address_of, on="cpu")
 def _address_of(array: Array, index: int) -> int:
-    return np.int64(array.ctypes.data) + index * array.strides[0]
+    return int64(array.ctypes.data) + index * array.strides[0]
 
 
 @variant(primitives.add_atomically, on="cpu")
@@ -88,7 +88,7 @@ def _bits_of(value: float) -> int:
 
 @variant(primitives.single_bits_of, on="cpu")
 def _single_bits_of(value: float) -> int:
-    return np.int64(_to_single_bits(np.float32(value)))
+    return int64(_to_single_bits(np.float32(value)))
 
 
 @variant(primitives.float_from, on="cpu")
@@ -106,8 +106,8 @@ def _load_integer(memory: Any, address: int, n_bytes: int) -> int:
     if n_bytes == 8:
         return _load(address, np.int64)
     if n_bytes == 4:
-        return np.int64(_load(address, np.int32))
-    return np.int64(_load(address, np.int16) if n_bytes == 2 else _load(address, np.int8))
+        return int64(_load(address, np.int32))
+    return int64(_load(address, np.int16) if n_bytes == 2 else _load(address, np.int8))
 
 
 @variant(primitives.prefetch, on="cpu")

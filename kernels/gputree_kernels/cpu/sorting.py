@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import primitives
 from ..cells import float_of_key
-from ..compiling import Array, compiled, compiled_once, variant
+from ..compiling import Array, compiled, compiled_once, int64, variant
 from ..primitives import unsigned
 
 _INSERTION_LIMIT = 20
@@ -23,7 +23,7 @@ def _bucket_sort(keys: Array, order: Array, are_floats: bool, spare: Array) -> N
     n_pending = 2 if size > _INSERTION_LIMIT else 0
     while n_pending:
         n_pending -= 2
-        first, stop = np.int64(pending[n_pending]), np.int64(pending[n_pending + 1])
+        first, stop = int64(pending[n_pending]), int64(pending[n_pending + 1])
         part = order[first:stop]
         buckets, ends = spare[: len(part)], spare[2 * size : 2 * size + 2 * len(part)]
         if not _assign_buckets(keys, part, are_floats, buckets, len(ends)):
@@ -62,12 +62,12 @@ def _assign_buckets(keys: Array, part: Array, are_floats: bool, buckets: Array, 
     scale = (count - 1) / (float_of_key(highest) - least)
     if are_floats and scale > 0.0 and scale < np.inf:
         for place in range(len(part)):
-            buckets[place] = np.int64((float_of_key(keys[unsigned(part[place])]) - least) * scale)
+            buckets[place] = int64((float_of_key(keys[unsigned(part[place])]) - least) * scale)
         return True
     scale = (count - 1) / np.float64(unsigned(highest) - unsigned(lowest))
     for place in range(len(part)):
         distance = unsigned(keys[unsigned(part[place])]) - unsigned(lowest)
-        buckets[place] = np.int64(np.float64(distance) * scale)
+        buckets[place] = int64(np.float64(distance) * scale)
     return True
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiling import Array, compiled, variant
+from ..compiling import Array, compiled, int64, variant
 from ..statistics import FIRST_CLASS, WEIGHT, Stats
 from .interface import Parent, bound, gain, impurity
 
@@ -31,7 +31,7 @@ def _bound(_: Error, parent: Parent, left: Stats, after: Stats) -> float:
 
 @compiled
 def largest_class(stats: Stats) -> int:
-    largest = np.int64(0)
+    largest = int64(0)
     for k in range(FIRST_CLASS, len(stats)):
         largest = max(largest, stats[k])
     return largest
@@ -41,7 +41,7 @@ def largest_class(stats: Stats) -> int:
 def _most_gained(total: Stats, left: Stats, after: Stats) -> float:
     """The sides predict two different classes, and each gets the undecided rows of its own."""
     majority = largest_class(total)
-    correct, best_left, best_right = majority, np.int64(0), np.int64(0)
+    correct, best_left, best_right = majority, int64(0), int64(0)
     for k in range(FIRST_CLASS, len(total)):
         on_left, on_right = after[k], total[k] - left[k]
         correct = max(correct, on_left + best_right, on_right + best_left)

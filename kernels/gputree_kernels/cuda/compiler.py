@@ -98,7 +98,7 @@ def cuda_kernel(body: Callable[..., None], most_lanes: int, shared_type: Any = n
 
     def run(n_tasks: int, arguments: Any) -> None:
         exchange = cuda.shared.array(MOST_WARPS, np.int64)
-        team = Team(np.int64(cuda.blockIdx.x), exchange, cuda.shared.array(0, shared_type))
+        team = Team(compiling.int64(cuda.blockIdx.x), exchange, cuda.shared.array(0, shared_type))
         task = team.number
         while task < n_tasks:
             body(task, team, *arguments)

@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import fields as at
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import Team, add_atomically, dealt, lane, n_lanes, synchronize, unsigned
 from ..statistics import FIRST_CLASS, Form, deposit, fraction_of, row_of, sample_of, scale_of
 from ..steps.refining import Rows
@@ -77,18 +75,16 @@ def _count(
             row = row_of(rows.entries, entry)
             codes = counter.words[unsigned(row), unsigned(word)] >> skipped_bits
             if sums.itemsize == 4:
-                sample = np.int64(rows.outcomes.labels[unsigned(row)]), row, row
+                sample = int64(rows.outcomes.labels[unsigned(row)]), row, row
             else:
                 sample = sample_of(
                     form, rows.outcomes, row, fraction_of(rows.entries, entry), scale
                 )
             for feature in range(low, high):
                 code, codes = codes & ((1 << bits) - 1), codes >> bits
-                start = np.int64(starts[unsigned(feature)])
+                start = int64(starts[unsigned(feature)])
                 if sums.itemsize == 4:
-                    add_atomically(
-                        sums, start + code * (form.width - FIRST_CLASS) + sample[0], np.int32(1)
-                    )
+                    add_atomically(sums, start + code * (form.width - FIRST_CLASS) + sample[0], 1)
                 else:
                     deposit(form, sums, start + code * form.width, sample, True)
             entry += rows_at_once

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import primitives
-from ..compiling import Array, compiled, variant
+from ..compiling import Array, compiled, int64, variant
 from ..primitives import Team, lane, n_lanes
 from .compiler import cuda, libdevice
 
@@ -30,17 +30,17 @@ def do_nothing(task: int, team: Team, _: int) -> None:
 
 @variant(primitives.lane, on="cuda")
 def _lane() -> int:
-    return np.int64(cuda.threadIdx.x)
+    return int64(cuda.threadIdx.x)
 
 
 @variant(primitives.n_lanes, on="cuda")
 def _n_lanes() -> int:
-    return np.int64(cuda.blockDim.x)
+    return int64(cuda.blockDim.x)
 
 
 @variant(primitives.dealt, on="cuda")
 def _dealt(first: int, stop: int) -> range:
-    return range(first + lane(), np.int64(stop), n_lanes())
+    return range(first + lane(), int64(stop), n_lanes())
 
 
 @variant(primitives.synchronize, on="cuda")
@@ -71,13 +71,13 @@ def _running_sum(team: Team, value: int, n_warps: int) -> int:
 
 @variant(primitives.sum_before_lane, on="cuda")
 def _sum_before_lane(team: Team, value: int) -> int:
-    return _running_sum(team, np.int64(value), lane() >> _WARP_STEPS) - value
+    return _running_sum(team, int64(value), lane() >> _WARP_STEPS) - value
 
 
 @variant(primitives.team_sum, on="cuda")
 def _team_sum(team: Team, value: int) -> int:
-    _running_sum(team, np.int64(value), 0)
-    total = np.int64(0)
+    _running_sum(team, int64(value), 0)
+    total = int64(0)
     for warp in range(n_lanes() >> _WARP_STEPS):
         total += team.exchange[warp]
     return total
@@ -85,7 +85,7 @@ def _team_sum(team: Team, value: int) -> int:
 
 @variant(primitives.team_max, on="cuda")
 def _team_max(team: Team, value: int) -> int:
-    largest = np.int64(value)
+    largest = int64(value)
     for step in range(_WARP_STEPS):
         largest = max(largest, cuda.shfl_xor_sync(_WHOLE_WARP, largest, 1 << step))
     if n_lanes() > WARP:
@@ -98,17 +98,17 @@ def _team_max(team: Team, value: int) -> int:
 @variant(primitives.add_in_team, on="cuda")
 @variant(primitives.add_atomically, on="cuda")
 def _add_atomically(array: Array, index: int, value: int) -> int:
-    return cuda.atomic.add(array, np.int64(index), value)
+    return cuda.atomic.add(array, int64(index), value)
 
 
 @variant(primitives.raise_atomically, on="cuda")
 def _raise_atomically(array: Array, index: int, value: int) -> None:
-    cuda.atomic.max(array, np.int64(index), value)
+    cuda.atomic.max(array, int64(index), value)
 
 
 @variant(primitives.lower_atomically, on="cuda")
 def _lower_atomically(array: Array, index: int, value: int) -> None:
-    cuda.atomic.min(array, np.int64(index), value)
+    cuda.atomic.min(array, int64(index), value)
 
 
 @variant(primitives.multiply, on="cuda")
@@ -123,7 +123,7 @@ def _bits_of(value: float) -> int:
 
 @variant(primitives.single_bits_of, on="cuda")
 def _single_bits_of(value: float) -> int:
-    return np.int64(libdevice.float_as_int(np.float32(value))) & 0xFFFFFFFF
+    return int64(libdevice.float_as_int(np.float32(value))) & 0xFFFFFFFF
 
 
 @variant(primitives.float_from, on="cuda")
@@ -143,10 +143,10 @@ def _load_integer(memory: Memory, address: int, n_bytes: int) -> int:
     if n_bytes == 8:
         return memory.longs[address >> 3]
     if n_bytes == 4:
-        return np.int64(memory.words[address >> 2])
+        return int64(memory.words[address >> 2])
     if n_bytes == 2:
-        return np.int64(memory.shorts[address >> 1])
-    return np.int64(memory.bytes[address])
+        return int64(memory.shorts[address >> 1])
+    return int64(memory.bytes[address])
 
 
 @variant(primitives.sort_by_key, on="cuda")

@@ -22,7 +22,7 @@ def load_runs(
     sortable: Array,
     samples: Array,
 ) -> None:
-    """A block reads one run's cells. `sortable` gets their keys and, under those, the run's start."""
+    """A block reads one run. `sortable` gets its cells' keys and, under those, its start."""
     run = round_.runs[task]
     if is_in_round(round_, run):
         start = run[at.RUN_START] - round_.first

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import fields as at
 from ..cells import MISSING_KEY, key_of_float
-from ..compiling import Array, compiled, compiled_once, record, variant
+from ..compiling import Array, compiled, compiled_once, int64, record, variant
 from ..criteria.interface import gain, impurity
 from ..primitives import bits_of, sort_by_key
 from ..sequences import Items, ends_value, key_at, with_items
@@ -155,7 +155,7 @@ def _collect(
 
 @compiled
 def _n_known(levels: Levels, n_levels: int) -> int:
-    return n_levels - np.int64(levels.codes[n_levels - 1] == MISSING_KEY)
+    return n_levels - int64(levels.codes[n_levels - 1] == MISSING_KEY)
 
 
 @compiled
@@ -167,7 +167,7 @@ def _level(rules: Rules, judge: Judge, levels: Levels, level: int) -> Stats:
 def _n_classes_present(rules: Rules, judge: Judge) -> int:
     count = 0
     for k in range(FIRST_CLASS, len(judge.parent.total)):
-        count += np.int64(judge.parent.total[k] > 0)
+        count += int64(judge.parent.total[k] > 0)
     return count
 
 
@@ -180,7 +180,7 @@ def _rate_multiway(
     n_large, remaining = 0, 0.0
     for level in range(n_branches):
         stats = _level(rules, judge, levels, level)
-        n_large += np.int64(is_large_enough(judge, stats[ROWS], stats[WEIGHT]))
+        n_large += int64(is_large_enough(judge, stats[ROWS], stats[WEIGHT]))
         remaining += impurity(judge.criterion, stats, rules.logs)
     if n_large >= 2 and (rules.is_c45 or n_large == n_branches):
         candidate[at.SCORE] = score_of(judge, max(judge.parent.impurity - remaining, 0.0))
@@ -222,7 +222,7 @@ def _try_orders(
         _order_by(levels, n_levels, statistic)
         left = blank(total, pad, LEFT)
         for n_taken in range(1, n_levels):
-            stats = _level(rules, judge, levels, np.int64(levels.order[n_taken - 1]))
+            stats = _level(rules, judge, levels, int64(levels.order[n_taken - 1]))
             left = combined(left, 1, stats, pad, LEFT)
             _try_subset(judge, left, statistic << _ORDER_SHIFT | n_taken, candidate)
 
@@ -261,7 +261,7 @@ def _recall_subset(levels: Levels, n_levels: int, recipe: int) -> None:
         _order_by(levels, n_levels, statistic)
         n_taken = recipe - (statistic << _ORDER_SHIFT)
         for place in range(n_levels):
-            branches[levels.order[place]] = np.int64(place < n_taken)
+            branches[levels.order[place]] = int64(place < n_taken)
     else:
         for level in range(n_levels):
             branches[level] = recipe >> level & 1

@@ -4,7 +4,7 @@ import numpy as np
 
 from .. import fields as at
 from ..arithmetic import LARGEST, SMALLEST, log2_of_count, mix
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import bits_of, float_from, multiply
 from ..statistics import WEIGHT
 from .judging import C45_SLACK, Judge, Rules, user_gain
@@ -76,7 +76,7 @@ def choose_split(rules: Rules, judge: Judge, node: Array, candidates: Array) -> 
 @compiled
 def _highest_scorer(rules: Rules, candidates: Array) -> int:
     """The best drawn feature, and of equals the lowest; failing that, the next that can split."""
-    winner, best = np.int64(-1), np.int64(SMALLEST)
+    winner, best = int64(-1), int64(SMALLEST)
     for feature in range(len(candidates)):
         candidate = candidates[feature]
         merit = candidate[at.SCORE] if is_drawn(rules, candidate) else -candidate[at.DRAW]
@@ -95,7 +95,7 @@ def _c45_winner(rules: Rules, judge: Judge, candidates: Array) -> int:
         is_averaged = rules.features[feature, at.IS_AVERAGED] != 0
         if gain >= 0.0 and is_averaged and candidates[feature, at.DRAW] < n_drawn:
             n_averaged, total = n_averaged + 1, total + gain
-    winner, best = np.int64(-1), 0.0
+    winner, best = int64(-1), 0.0
     for feature in range(len(candidates) if n_averaged else 0):
         candidate = candidates[feature]
         gain = _c45_gain(rules, judge, candidate)
@@ -122,11 +122,11 @@ def _c45_gain(rules: Rules, judge: Judge, candidate: Array) -> float:
     """Bits gained per unit of weight, less the cost of naming a threshold; -1 if invalid."""
     if candidate[at.SCORE] == at.NO_SPLIT:
         return -1.0
-    gain = user_gain(judge, candidate[at.SCORE])
-    if candidate[at.N_CUTS] == 0:
-        return gain / _user_weight(judge) if gain > C45_SLACK else 0.0
-    gain = (gain - log2_of_count(rules.logs, candidate[at.N_CUTS])) / _user_weight(judge)
-    return gain if gain > C45_SLACK else -1.0
+    gain, n_cuts = user_gain(judge, candidate[at.SCORE]), candidate[at.N_CUTS]
+    net = (gain - log2_of_count(rules.logs, n_cuts)) / _user_weight(judge)
+    if n_cuts and net <= C45_SLACK:
+        return -1.0
+    return multiply(net, np.float64(gain > C45_SLACK))
 
 
 @compiled

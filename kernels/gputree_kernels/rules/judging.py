@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fields as at
-from ..compiling import Array, compiled, record
+from ..compiling import Array, compiled, int64, record
 from ..criteria.interface import Criterion, Parent, bound, ceiling, impurity, in_user_units
 from ..primitives import float_from, multiply
 from ..statistics import (
@@ -85,7 +85,7 @@ def judge_of(rules: Rules, node: Array, total: Stats) -> Judge:
         PERFECT_SCORE / most,
         rules.min_leaf_rows,
         multiply(rules.min_leaf_weight - C45_SLACK * rules.is_c45, parent.scale.weight),
-        np.int64(0),
+        int64(0),
         float_from(node[at.LOWER]),
         float_from(node[at.UPPER]),
     )
@@ -116,7 +116,7 @@ def for_feature(rules: Rules, judge: Judge, feature: int, missing: Stats, pad: A
 @compiled
 def _c45_side(rules: Rules, known: Stats, parent: Parent) -> float:
     weight = np.float64(known[WEIGHT]) / parent.scale.weight
-    side = _C45_SIDE_SHARE * weight / rules.n_declared_classes
+    side: float = _C45_SIDE_SHARE * weight / rules.n_declared_classes
     is_small = side <= rules.min_leaf_weight + C45_SLACK
     side = rules.min_leaf_weight if is_small else min(side, _C45_SIDE_CAP)
     has_rows = np.float64(known[ROWS]) >= 2 * side - C45_SLACK
@@ -132,7 +132,7 @@ def least_score(rules: Rules) -> int:
 def score_of(judge: Judge, gain: float) -> int:
     if gain < 0.0:
         return at.NO_SPLIT
-    return np.int64(min(multiply(gain, judge.points) + 0.5, np.float64(PERFECT_SCORE)))
+    return int64(min(multiply(gain, judge.points) + 0.5, np.float64(PERFECT_SCORE)))
 
 
 @compiled
@@ -149,7 +149,7 @@ def user_gain(judge: Judge, score: int) -> float:
 
 @compiled
 def is_large_enough(judge: Judge, rows: int, weight: int) -> bool:
-    return rows >= judge.min_rows and np.float64(weight) >= judge.min_weight
+    return rows >= judge.min_rows and weight >= judge.min_weight
 
 
 @compiled

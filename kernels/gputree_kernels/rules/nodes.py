@@ -5,7 +5,7 @@ import numpy as np
 from .. import fields as at
 from ..arithmetic import LARGEST, SMALLEST, exponent_above, mix, power_of_two
 from ..cells import float_of_key, key_of_float
-from ..compiling import Array, compiled, compiled_once
+from ..compiling import Array, compiled, compiled_once, int64
 from ..criteria.error import largest_class
 from ..criteria.interface import mean_impurity, row_loss
 from ..primitives import bits_of, float_from, multiply
@@ -34,12 +34,12 @@ Extent = tuple[int, int, int]
 
 @compiled
 def no_extent() -> Extent:
-    return np.int64(LARGEST), np.int64(SMALLEST), np.int64(0)
+    return int64(LARGEST), int64(SMALLEST), int64(0)
 
 
 @compiled
 def extended(extent: Extent, outcomes: Outcomes, row: int, fraction: float) -> Extent:
-    key = key_of_float(outcomes.values[row]) if len(outcomes.values) else np.int64(0)
+    key = key_of_float(outcomes.values[row]) if len(outcomes.values) else int64(0)
     weight = bits_of(weight_of(outcomes, row, fraction))
     return min(extent[0], key), max(extent[1], key), max(extent[2], weight)
 
@@ -56,7 +56,7 @@ def scale_for(rules: Rules, extent: Extent, n_rows: int) -> Scale:
         return Scale(weight_scale, 1.0, lowest)
     range_bits = exponent_above(multiply(highest, 0.5) - multiply(lowest, 0.5)) + 1
     value_scale = power_of_two(-range_bits & -_VALUE_STEP)
-    return Scale(weight_scale, value_scale, np.float64(np.int64(lowest * value_scale)))
+    return Scale(weight_scale, value_scale, np.float64(int64(lowest * value_scale)))
 
 
 @compiled
@@ -70,7 +70,7 @@ def loss_of(rules: Rules, outcomes: Outcomes, row: int, weight: int, scale: Scal
     if not rules.is_regression:
         return 0
     loss = row_loss(rules.criterion, scaled_value(outcomes, row, scale), scale, rules.logs)
-    return np.int64(multiply(np.float64(weight), loss) + 0.5)
+    return int64(multiply(np.float64(weight), loss) + 0.5)
 
 
 @compiled
@@ -85,7 +85,7 @@ def settle(rules: Rules, node: Array) -> None:
         is_pure = np.float64(total[WEIGHT] - largest_class(total)) <= slack * parent.scale.weight
     impurity = 0.0 if is_pure else mean_impurity(rules.criterion, parent, node[at.LOSS])
     node[at.IMPURITY] = bits_of(impurity)
-    node[at.IS_OPEN] = np.int64(
+    node[at.IS_OPEN] = int64(
         not is_pure
         and node[at.DEPTH] < rules.max_depth
         and total[ROWS] >= max(rules.min_split_rows, 2 * rules.min_leaf_rows)
@@ -101,7 +101,7 @@ def open_children(rules: Rules, node: Array, tally: Array, children: Array) -> N
     final only if the statistics are plain counts.
     """
     n_children = len(children)
-    known, heaviest = np.int64(0), 0
+    known, heaviest = int64(0), 0
     for branch in range(n_children):
         known += tally[branch, WEIGHT]
         if tally[branch, WEIGHT] >= tally[heaviest, WEIGHT]:

@@ -2,11 +2,9 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .. import fields as at
 from ..arithmetic import select
-from ..compiling import Array, compiled, record
+from ..compiling import Array, compiled, int64, record
 from ..primitives import unsigned
 
 BRANCH_BITS = 32
@@ -38,7 +36,7 @@ def test_of(node: Array) -> Test:
 
 @compiled
 def threshold_branch(value: Any, threshold: Any, is_missing: bool, missing_branch: int) -> int:
-    return select(is_missing, missing_branch, np.int64(value > threshold))
+    return select(is_missing, missing_branch, int64(value > threshold))
 
 
 @compiled

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fields as at
-from ..compiling import Array, compiled, record
+from ..compiling import Array, compiled, int64, record
 from ..criteria.interface import gain
 from ..primitives import bits_of
 from ..sequences import Items, ends_value, is_one_value, key_at, weight_at, with_items
@@ -46,8 +46,8 @@ def best_cut(
 
     Also returns a gain that no cut inside an item can pass and still reach `floor`.
     """
-    zero = np.int64(0)
-    best, reach = Cut(np.int64(at.NO_SPLIT), zero, zero, zero), -np.inf
+    zero = int64(0)
+    best, reach = Cut(int64(at.NO_SPLIT), zero, zero, zero), -np.inf
     for takes_missing in range(n_directions(rules, missing)):
         left = combined(before, takes_missing, missing, pad, LEFT)
         for first in range(stretch[0], stretch[1], SPAN):
@@ -103,13 +103,13 @@ def count_cuts(
     rules: Rules, judge: Judge, items: Items, stretch: tuple[int, int], before: Stats
 ) -> int:
     """How many thresholds C4.5 may choose from, for which it charges the feature."""
-    count = np.int64(0)
+    count = int64(0)
     if rules.is_c45:
-        least = max(np.int64(np.ceil(min(judge.min_weight, 2.0**62))), 1)
+        least = max(int64(np.ceil(min(judge.min_weight, 2.0**62))), 1)
         weight, most = before[WEIGHT], judge.parent.total[WEIGHT] - least
         for position in range(stretch[0], stretch[1]):
             weight += weight_at(items, position)
-            count += np.int64(ends_value(items, position) & (weight >= least) & (weight <= most))
+            count += int64(ends_value(items, position) & (weight >= least) & (weight <= most))
     return count
 
 

@@ -6,12 +6,10 @@ visited depth first and last child first, so each buffer is a stack.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import fields as at
 from ..arithmetic import select
 from ..cells import FLOAT, MISSING_KEY, Source, is_missing, layout_of, read_key
-from ..compiling import Array, compiled, compiled_once, record
+from ..compiling import Array, compiled, compiled_once, int64, record
 from ..primitives import dealt, sort_by_key, unsigned
 from ..statistics import Entries, fraction_of
 from .coding import Binning, first_at_least
@@ -87,7 +85,7 @@ def load_feature(
     order = list_of(bench, root, feature)
     n_known, first_missing = 0, len(order)
     for cell in range(len(order)):
-        keys[cell] = read_key(source, layout, np.int64(bench.rows[cell]))
+        keys[cell] = read_key(source, layout, int64(bench.rows[cell]))
     for cell in range(len(order)):
         if is_missing(layout, keys[cell]):
             first_missing -= 1
@@ -126,7 +124,7 @@ def deal_list(bench: Bench, node: Array, children: Array, feature: int, cursors:
     left, right = children[0, at.START], children[1, at.START]
     for place in range(len(cells)):
         cell = cells[place]
-        branch = np.int64(branches[unsigned(cell)])
+        branch = int64(branches[unsigned(cell)])
         dealt_to[unsigned(select(branch != 0, right, left))] = cell
         left, right = left + 1 - branch, right + branch
 
@@ -139,7 +137,7 @@ def _deal_widely(
     for child in range(n_children):
         cursors[child] = children[child, at.START]
     for place in range(len(cells)):
-        branch = np.int64(branches[unsigned(cells[place])])
+        branch = int64(branches[unsigned(cells[place])])
         for child in range(0 if branch == n_children else branch, min(branch + 1, n_children)):
             dealt_to[unsigned(cursors[unsigned(child)])] = cells[place]
             cursors[unsigned(child)] += 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arithmetic import mix
 from ..cells import DENSE, FLOAT, Layout, Source, float_of_key, is_missing, layout_of, read_key
-from ..compiling import Array, compiled, record
+from ..compiling import Array, compiled, int64, record
 from ..primitives import Team, bits_of, dealt, load_float, single_bits_of, unsigned
 
 ROWS_PER_TASK = 256
@@ -66,9 +66,9 @@ def code_of(coder: Coder, layout: Layout, key: int) -> int:
 
 @compiled
 def _locate(coder: Coder, edges: Array, value: Any, number: float) -> int:
-    code = np.int64(coder.slots[unsigned(slot_of(coder, number))])
+    code = int64(coder.slots[unsigned(slot_of(coder, number))])
     for _ in range(_LINEAR_STEPS):
-        code += np.int64(value > edges[unsigned(code)])
+        code += int64(value > edges[unsigned(code)])
         if not value > edges[unsigned(code)]:
             return code
     return first_at_least(edges, value, code + 1, len(edges) - 2)
@@ -116,7 +116,7 @@ def read_sample(task: int, team: Team, source: Source, rows: Array, keys: Array)
     for feature in range(len(source.layouts)):
         layout = layout_of(source, feature)
         for place in rows_of_task(task, len(rows)):
-            keys[feature, place] = read_key(source, layout, np.int64(rows[place]))
+            keys[feature, place] = read_key(source, layout, int64(rows[place]))
 
 
 @compiled
@@ -125,10 +125,10 @@ def hash_rows(task: int, team: Team, source: Source, rows: Array, hashes: Array)
     for feature in range(len(source.layouts)):
         layout = layout_of(source, feature)
         for place in rows_of_task(task, len(rows)):
-            key = read_key(source, layout, np.int64(rows[unsigned(place)]))
+            key = read_key(source, layout, int64(rows[unsigned(place)]))
             # As floats, whole numbers hash alike in any dtype.
             bits = key if is_missing(layout, key) else bits_of(number_of(layout, key))
-            hashes[unsigned(place)] = mix(np.int64(hashes[unsigned(place)]), bits) >> 1
+            hashes[unsigned(place)] = mix(int64(hashes[unsigned(place)]), bits) >> 1
 
 
 @compiled
@@ -138,5 +138,5 @@ def find_missing(task: int, team: Team, source: Source, rows: Array, found: Arra
         layout = layout_of(source, feature)
         if layout.is_nullable and not found[0]:
             for place in rows_of_task(task, len(rows)):
-                if is_missing(layout, read_key(source, layout, np.int64(rows[place]))):
+                if is_missing(layout, read_key(source, layout, int64(rows[place]))):
                     found[0] = 1

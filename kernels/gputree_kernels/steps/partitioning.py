@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import fields as at
 from ..arithmetic import LARGEST, SMALLEST, select
 from ..cells import layout_of, read_key
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import (
     Team,
     add_atomically,
@@ -85,7 +83,7 @@ def route_entries(
     sums = _cleared(team, splits.team_sums[team.number], n_sums) if is_own else tally
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
-        first = np.int64(splits.branches[unsigned(entry)]) * form.width
+        first = int64(splits.branches[unsigned(entry)]) * form.width
         deposit(form, sums, first, sample_of(form, rows.outcomes, row, fraction, scale), is_own)
     synchronize(team)
     for place in dealt(0, n_sums if is_own else 0):
@@ -115,7 +113,7 @@ def _tally_two(
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         sample = sample_of(form, rows.outcomes, row_of(rows.entries, entry), 1.0, scale)
         both = with_sample(both, sample)
-        right = with_sample_if(right, sample, np.int64(branches[unsigned(entry)]))
+        right = with_sample_if(right, sample, int64(branches[unsigned(entry)]))
     for k in range(len(both)):
         add_as_team(team, tally, k, both[k] - right[k])
         add_as_team(team, tally, form.width + k, right[k])
@@ -125,16 +123,16 @@ def _tally_two(
 def _find_branches(
     rows: Rows, codes: Array, tile: Array, binning: Binning, node: Array, splits: Splits
 ) -> None:
-    """Also finds the values on each side of the cut. Far from it, a bin's edge stands for its rows."""
+    """Also finds the values beside the cut. Far from it, a bin's edge stands for its rows."""
     feature, test, stop = node[at.FEATURE], test_of(node), tile[at.TILE_STOP]
     first_bin, missing_bin = binning.first_bin[feature], binning.first_bin[feature + 1] - 1
     first_near, n_near = node[at.FIRST_NEAR], node[at.STOP_NEAR] - node[at.FIRST_NEAR]
-    layout, below, above = layout_of(rows.source, feature), np.int64(SMALLEST), np.int64(LARGEST)
+    layout, below, above = layout_of(rows.source, feature), int64(SMALLEST), int64(LARGEST)
     for entry in dealt(tile[at.TILE_START], stop):
         coming, row = coming_row(rows.entries, entry, stop), row_of(rows.entries, entry)
         prefetch_code(codes, coming, feature)
         prefetch_outcome(rows.outcomes, coming)
-        position = first_bin + np.int64(codes[unsigned(row), unsigned(feature)])
+        position = first_bin + int64(codes[unsigned(row), unsigned(feature)])
         key = binning.edges[unsigned(position)]
         if unsigned(position - first_near) < unsigned(n_near):
             key = read_key(rows.source, layout, row)
@@ -169,14 +167,14 @@ def move_entries(
     cursors = _cleared(team, splits.team_sums[team.number], n_children + 1 if is_own else 0)
     if is_own:
         for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-            add_to(cursors, np.int64(splits.branches[unsigned(entry)]), 1, True)
+            add_to(cursors, int64(splits.branches[unsigned(entry)]), 1, True)
         synchronize(team)
         for child in dealt(0, n_children):
             wanted = cursors[child] + cursors[n_children]
             cursors[child] = _claim(family[child], wanted)
         synchronize(team)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-        branch, row = np.int64(splits.branches[unsigned(entry)]), entries.rows[unsigned(entry)]
+        branch, row = int64(splits.branches[unsigned(entry)]), entries.rows[unsigned(entry)]
         takes_all = branch == n_children
         for child in range(0 if takes_all else branch, min(branch + 1, n_children)):
             place = add_to(cursors, child, 1, True) if is_own else _claim(family[child], 1)
@@ -193,13 +191,13 @@ def _move_two(
 ) -> None:
     """Each lane moves a stretch, so the entries keep their order."""
     first, stop = stretch(tile[at.TILE_START], tile[at.TILE_STOP])
-    n_right = np.int64(0)
+    n_right = int64(0)
     for entry in range(first, stop):
         n_right += branches[unsigned(entry)]
     left = _claim_as_team(team, family[0], stop - first - n_right)
     right = _claim_as_team(team, family[1], n_right)
     for entry in range(first, stop):
-        branch = np.int64(branches[unsigned(entry)])
+        branch = int64(branches[unsigned(entry)])
         moved.rows[unsigned(select(branch != 0, right, left))] = entries.rows[unsigned(entry)]
         left, right = left + 1 - branch, right + branch
 
@@ -207,7 +205,7 @@ def _move_two(
 @compiled
 def _claim_as_team(team: Team, child: Array, n_entries: int) -> int:
     wanted = team_sum(team, n_entries)
-    start = team_max(team, _claim(child, wanted) if lane() == 0 else np.int64(0))
+    start = team_max(team, _claim(child, wanted) if lane() == 0 else int64(0))
     return start + sum_before_lane(team, n_entries)
 
 

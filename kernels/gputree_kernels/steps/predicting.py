@@ -2,10 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..cells import FLOAT, Layout, Source, is_missing, layout_of, read_key
-from ..compiling import Array, compiled, variant
+from ..compiling import Array, compiled, int64, variant
 from ..primitives import Team, load_float, multiply, raise_atomically, unsigned, worker
 from ..rules.routing import Test, branch_of, threshold_branch
 from .coding import first_at_least, rows_of_task
@@ -21,13 +19,18 @@ class Routes(NamedTuple):
 
     tests: Array
     listed: Array
+    n_blind_steps: int = 0
 
 
 class FloatRoutes(NamedTuple):
-    """The same in a quarter of the space, for threshold tests on columns of one float type."""
+    """The same in a quarter of the space, for threshold tests on columns of one float type.
+
+    A leaf leads to itself, so a row may take some steps without asking whether it has arrived.
+    """
 
     tests: Array  # int32: a feature and a link, which is 2 * first child + missing branch
     thresholds: Array
+    n_blind_steps: int
 
 
 class Blend(NamedTuple):
@@ -57,8 +60,8 @@ def is_split(routes: Any, node: int) -> bool:
 
 
 @variant(is_split, FloatRoutes)
-def _has_link(routes: FloatRoutes, node: int) -> bool:
-    return routes.tests[unsigned(2 * node + 1)] != 0
+def _leads_elsewhere(routes: FloatRoutes, node: int) -> bool:
+    return routes.tests[unsigned(2 * node + 1)] != 2 * node
 
 
 @compiled
@@ -69,7 +72,7 @@ def step_down(routes: Any, source: Source, first: Layout, node: int, row: int) -
 
 @variant(step_down, FloatRoutes)
 def _step_by_float(routes: FloatRoutes, source: Source, first: Layout, node: int, row: int) -> int:
-    feature, link = routes.tests[unsigned(2 * node)], np.int64(routes.tests[unsigned(2 * node + 1)])
+    feature, link = routes.tests[unsigned(2 * node)], int64(routes.tests[unsigned(2 * node + 1)])
     address = source.layouts[unsigned(feature), 0] + row * first.stride
     value, threshold = (
         load_float(source.memory, address, first.n_bytes),
@@ -85,7 +88,7 @@ def find_leaves(
     """A team gives each of a block of rows the answer of its leaf; a lane walks a row at a time."""
     first = layout_of(source, 0)
     for row in rows_of_task(task, len(results)):
-        node = np.int64(0)
+        node = int64(0)
         while is_split(routes, node):
             node = step_down(routes, source, first, node, row)
         results[unsigned(row)] = answers[unsigned(node)]
@@ -98,7 +101,7 @@ def blend_values(
     """A team adds up, for a block of rows, the leaves that C4.5 sends a part of each row to."""
     forks, fork_parts = blend.forks[worker(team)], blend.fork_parts[worker(team)]
     for row in rows_of_task(task, len(values)):
-        node, part, n_forks = np.int64(0), 1.0, 0
+        node, part, n_forks = int64(0), 1.0, 0
         while True:
             if part > 0.0 and routes.tests[node, N_CHILDREN]:
                 child, missing = child_for(routes, source, node, row)
@@ -116,7 +119,7 @@ def blend_values(
             node = routes.tests[fork[0], FIRST_CHILD] + fork[1]
             part = multiply(fork_parts[n_forks - 1], blend.shares[node])
             fork[1] += 1
-            n_forks -= np.int64(fork[1] == routes.tests[fork[0], N_CHILDREN])
+            n_forks -= int64(fork[1] == routes.tests[fork[0], N_CHILDREN])
 
 
 @compiled
@@ -142,7 +145,7 @@ def find_values_below(
         first, stop, layout = first_cut[feature], first_cut[feature + 1], layout_of(source, feature)
         if first < stop:
             for place in rows_of_task(task, len(rows)):
-                key = read_key(source, layout, np.int64(rows[place]))
+                key = read_key(source, layout, int64(rows[place]))
                 cut = first_at_least(cuts, key, first, stop)
                 if cut < stop and key > found[cut]:
                     raise_atomically(found, cut, key)

@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import fields as at
 from ..cells import Source, layout_of, prefetch_cell, read_key
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import Team, add_atomically, address_of, dealt, prefetch, unsigned, worker
 from ..rules.judging import Rules
 from ..sequences import Cells, with_items
@@ -86,7 +84,7 @@ def gather_runs(
         for entry in dealt(tile[at.TILE_START], stop):
             prefetch_code(codes, coming_row(entries, entry, stop), feature)
             row = unsigned(row_of(entries, entry))
-            number = run_of[unsigned(first_bin + np.int64(codes[row, unsigned(feature)]))]
+            number = run_of[unsigned(first_bin + int64(codes[row, unsigned(feature)]))]
             if number != NO_RUN and is_in_round(round_, runs[number]):
                 run = runs[number]
                 place = run[at.RUN_START] + add_atomically(run, at.RUN_FILLED, 1)
@@ -104,7 +102,7 @@ def load_run(
         coming = row_of(rows.entries, members[min(cell + LOOKAHEAD, size - 1)])
         prefetch_cell(layout, coming)
         prefetch_outcome(rows.outcomes, coming)
-        entry = np.int64(members[unsigned(cell)])
+        entry = int64(members[unsigned(cell)])
         row, fraction = (
             row_of(rows.entries, entry),
             fraction_of(rows.entries, entry),
@@ -130,5 +128,5 @@ def sweep_run(
         bins, blank(missing, pad, BEFORE), binning.first_bin[feature], run[at.RUN_BIN]
     )
     floor = floor_for(rules, search.nodes[index], search.candidates[index, feature])
-    inside = np.int64(0), run[at.RUN_SIZE] - 1
+    inside = int64(0), run[at.RUN_SIZE] - 1
     sweep_as_team(team, rules, judge, cells, inside, (before, missing), floor, pad, run)

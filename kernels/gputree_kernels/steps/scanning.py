@@ -7,7 +7,7 @@ import numpy as np
 from .. import fields as at
 from ..arithmetic import SMALLEST
 from ..cells import float_of_key, key_of_float
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import (
     Team,
     add_atomically,
@@ -184,7 +184,7 @@ def mark_bins(task: int, team: Team, rules: Rules, binning: Binning, search: Sea
     for takes_missing in range(0 if rules.is_c45 else n_directions(rules, missing)):
         left = combined(before, takes_missing, missing, pad, LEFT)
         is_any_marked |= _mark_reaching(judge, bins, part, left, needed, pad, run_of)
-    n_runs, n_cells, longest = np.int64(0), np.int64(0), np.int64(0)
+    n_runs, n_cells, longest = int64(0), int64(0), int64(0)
     for position in range(part[0], part[1] if is_any_marked else 0):
         if run_of[unsigned(position)] != NO_RUN:
             size = statistic_of_bin(bins, position, ROWS)
@@ -236,7 +236,7 @@ def list_runs(index: int, team: Team, binning: Binning, search: Search, runs: Ar
         if candidate[at.N_RUNS] == 0:
             continue
         first = add_atomically(search.counters, RUNS_LISTED, candidate[at.N_RUNS])
-        stop, n_cells = first, np.int64(0)
+        stop, n_cells = first, int64(0)
         for position in range(binning.first_bin[feature], binning.first_bin[feature + 1]):
             if run_of[position] != NO_RUN:
                 run = runs[stop]

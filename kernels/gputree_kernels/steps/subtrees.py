@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .. import fields as at
 from ..cells import Source, is_missing, layout_of
-from ..compiling import Array, compiled, variant
+from ..compiling import Array, compiled, int64, variant
 from ..primitives import Team, add_atomically, dealt, lane, synchronize, unsigned, worker
 from ..rules.categories import (
     Levels,
@@ -130,8 +128,8 @@ def _take_up(rules: Rules, outcomes: Outcomes, bench: Bench, node: Array) -> Non
     """Prepare a node's samples, totals and order of features."""
     members, fractions, scale = members_of(bench, node), fractions_of(bench, node), scale_of(node)
     for place in range(len(members)):
-        cell = np.int64(members[place])
-        row, bench.cell_fractions[cell] = np.int64(bench.rows[cell]), fractions[place]
+        cell = int64(members[place])
+        row, bench.cell_fractions[cell] = int64(bench.rows[cell]), fractions[place]
         put_sample(
             bench.samples, cell, sample_of(rules.form, outcomes, row, fractions[place], scale)
         )
@@ -181,7 +179,7 @@ def _search(
     pad: Array,
 ) -> None:
     """Find the best cut of each of this lane's features that is drawn, or of each that is not."""
-    best, zero = np.int64(at.NO_SPLIT), np.int64(0)
+    best, zero = int64(at.NO_SPLIT), int64(0)
     for feature in dealt(0, len(rules.features)):
         candidate = bench.candidates[unsigned(feature)]
         if wants_drawn:
@@ -223,7 +221,7 @@ def _split(
     feature = node[at.FEATURE]
     if is_nominal(rules, feature):
         cells = Cells(list_of(bench, node, feature), bench.keys[feature], bench.samples)
-        whole = np.int64(0), node[at.SIZE]
+        whole = int64(0), node[at.SIZE]
         assign_categories(levels, rules, judge, cells, whole, pad, node)
         node[at.FIRST_LISTED] = add_atomically(forest.counters, N_LISTED, node[at.N_LISTED])
     first, n_children = (
@@ -272,7 +270,7 @@ def _route(rules: Rules, data: Data, listed: Array, bench: Bench, node: Array) -
             node[at.ABOVE] = min(node[at.ABOVE], key)
         branch = branch_of(test, listed, key, is_missing(layout, key))
         bench.branches[cell] = branch
-        row, fraction = np.int64(bench.rows[cell]), bench.cell_fractions[cell]
+        row, fraction = int64(bench.rows[cell]), bench.cell_fractions[cell]
         sample = sample_of(rules.form, data.outcomes, row, fraction, scale)
         deposit(rules.form, bench.tally[unsigned(branch)], 0, sample, True)
 
@@ -288,12 +286,12 @@ def _weigh(
         takes_all = bench.branches[cell] == every_branch
         fractions[place] = passed_on(bench.cell_fractions[cell], child, takes_all)
         if rules.is_scaled:
-            extent = extended(extent, outcomes, np.int64(bench.rows[cell]), fractions[place])
+            extent = extended(extent, outcomes, int64(bench.rows[cell]), fractions[place])
     if not rules.is_scaled:
         return
     scale, total = scale_for(rules, extent, len(members)), blank(totals_of(rules, child), pad, OWN)
     for place in range(len(members)):
-        row = np.int64(bench.rows[unsigned(members[place])])
+        row = int64(bench.rows[unsigned(members[place])])
         sample = sample_of(rules.form, outcomes, row, fractions[place], scale)
         total = with_sample(total, sample)
         child[at.LOSS] += loss_of(rules, outcomes, row, sample[0], scale)

@@ -1,9 +1,7 @@
 """Gives large nodes their own fixed point and their totals in it."""
 
-import numpy as np
-
 from .. import fields as at
-from ..compiling import Array, compiled
+from ..compiling import Array, compiled, int64
 from ..primitives import (
     Team,
     dealt,
@@ -62,7 +60,7 @@ def total_nodes(
     tile = tiles[task]
     node = nodes[tile[at.TILE_NODE]]
     scale = scale_for(rules, (node[at.LOWEST], node[at.HIGHEST], node[at.HEAVIEST]), node[at.SIZE])
-    total, loss = blank(totals_of(rules, node), pads[worker(team)], OWN), np.int64(0)
+    total, loss = blank(totals_of(rules, node), pads[worker(team)], OWN), int64(0)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         row = row_of(entries, entry)
         sample = sample_of(rules.form, outcomes, row, fraction_of(entries, entry), scale)
