@@ -112,6 +112,7 @@ class Predictor:
         results = device.xp.empty(table.n_rows, np.int64)
         placed = self._placed_routes(device, routes), source, self._on(device, answers), results
         device.for_rows(predicting.find_leaves, table.n_rows, _CELLS_PER_ROW, *placed)
+        device.wait()  # or the library that owns the rows could reuse their memory too soon
         return results
 
     @cached_property
@@ -158,4 +159,5 @@ class Predictor:
             blend,
             values,
         )
+        device.wait()
         return values

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from gputree.estimators import DecisionTreeRegressor, ID3Classifier
 from gputree.explanation.conditions import branch_conditions
 from gputree.explanation.wording import Wording, printable
 from gputree.grower import Stump, grow_stump
+from gputree.grower.rules import counts_towards_average
 from gputree.prediction import Predictor
 from gputree.settings import Algorithm, Settings
 from gputree.table import conform, read_table
@@ -104,7 +106,7 @@ def rank_splits(
         own = replace(settings, monotonic=settings.monotonic and (settings.monotonic[index],))
         shard = open_shard(column, own_schema, target, device, estimator._n_threads())
         splits.append(_describe(grow_stump(shard, own), own_schema))
-    return Ranking(_best_first(splits, settings))
+    return Ranking(_best_first(splits, settings, schema, table.n_rows))
 
 
 def _at_node(
@@ -157,9 +159,12 @@ def _describe(stump: Stump, schema: Schema) -> RankedSplit:
     return RankedSplit(name, text, threshold, before, after, gain, information, gain / information)
 
 
-def _best_first(splits: list[RankedSplit], settings: Settings) -> list[RankedSplit]:
+def _best_first(
+    splits: list[RankedSplit], settings: Settings, schema: Schema, n_rows: int
+) -> list[RankedSplit]:
     """C4.5 prefers any split that gains at least the average. Ties stay in column order."""
-    is_c45, gains = settings.algorithm is Algorithm.C45, [s.gain for s in splits if s.split]
+    is_c45, averaged = settings.algorithm is Algorithm.C45, counts_towards_average(schema, n_rows)
+    gains = [split.gain for split in compress(splits, averaged) if split.split]
     least_gain = np.mean(gains) - C45_AVERAGE_SLACK if is_c45 and gains else 0.0
 
     def merit(split: RankedSplit) -> tuple[bool, bool, float]:

@@ -50,6 +50,12 @@ def restore_emulator_settings():
         setattr(gpusim.settings, name, value)
 
 
+@pytest.fixture(autouse=True)
+def keep_large_tables_off_the_emulator(monkeypatch):
+    if EMULATED:
+        monkeypatch.setattr("gputree.tuning.GPU_CELLS", 2**62)
+
+
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     return request.param

@@ -19,13 +19,16 @@ _SAMPLE_PER_BIN = 32
 _C45_VALUES = 2048  # C4.5 refines every bin of several values, so it gives up to this many a bin
 _HASH_RANGE = 2**31
 _FIRST_HASHED = 3
+_CODED_TOGETHER = 256  # features, since each needs an index while it is coded
 _CODE_ALIGNMENT = 8  # bytes; a GPU reads a row's codes a word at a time
 
 
+Layouts = NDArray[np.int64]  # those of a source, on the host
+
+
 class Bins(NamedTuple):
-    binning: Binning  # on the device
-    first_bin: NDArray[np.int64]  # these two on the host
-    lookup: Index
+    on_device: Binning
+    on_host: Binning
 
 
 def no_binning(device: Device) -> Binning:
@@ -36,55 +39,69 @@ def no_binning(device: Device) -> Binning:
 def choose_bins(
     device: Device,
     source: Source,
+    layouts: Layouts,
     rows: Array,
     n_levels: NDArray[np.int64],
     max_bins: int | None,
     is_c45: bool,
 ) -> Bins:
     """Bins for the given rows. A nominal feature has one for each of its `n_levels`."""
-    limits = np.full(len(n_levels), _BYTE_EDGES if max_bins is None else max_bins - 1)
-    size = _SAMPLE_PER_BIN * (_C45_VALUES // 2 if is_c45 else max(int(limits[0]), _BYTE_EDGES))
+    limit = _BYTE_EDGES if max_bins is None else max_bins - 1
+    size = _SAMPLE_PER_BIN * (_C45_VALUES // 2 if is_c45 else max(limit, _BYTE_EDGES))
     if max_bins is None:
-        sample = _sorted_keys(device, source, _any_rows(device, rows, size), size)
-        n_values = np.count_nonzero(np.diff(sample, axis=1), axis=1) + 1
-        is_few = is_c45 & (n_values <= min(_C45_VALUES, sample.shape[1] // 4))
-        limits = np.where(is_few, np.maximum(2 * n_values, limits), limits)
+        rows = _any_rows(device, rows, size)
     else:
-        sample = _sorted_keys(
-            device, source, _hashed_rows(device, source, rows, 2 * size), 2 * size
-        )
-    described = Source(0, to_host(source.layouts))
-    edges = np.empty((len(limits), min(limits.max(), 2 * sample.shape[1]) + 8), np.int64)
-    n_bins = np.empty(len(limits), np.int64)
-    on_host(
-        place_edges, len(limits), described, sample, limits, int(max_bins is None), edges, n_bins
-    )
-    parts = [
-        np.append(np.arange(levels), MISSING_KEY) if levels else own[:count]
-        for own, count, levels in zip(edges, n_bins, n_levels, strict=True)
-    ]
-    binning, index = _indexed(described, parts)
-    return Bins(Binning(*map(device.upload, binning)), binning.first_bin, index)
+        rows = _hashed_rows(device, source, rows, size := 2 * size)
+    parts, at_once = [], max(device.tuning.batch_bytes // (8 * len(rows)), 1)
+    for first in range(0, len(n_levels), at_once):
+        some = slice(first, first + at_once)
+        sample = _sorted_keys(device, source._replace(layouts=source.layouts[some]), rows, size)
+        limits = _c45_limits(sample) if is_c45 and max_bins is None else np.full(len(sample), limit)
+        parts += _edges(layouts[some], sample, limits, n_levels[some], isolates=max_bins is None)
+    edges, first_bin = np.concatenate(parts), starts_of(np.array([*map(len, parts), 0]))
+    is_single = np.append(False, edges[1:] - 1 == edges[:-1])
+    is_single[first_bin[:-1]] = is_single[first_bin[1:] - 1] = False
+    binning = Binning(first_bin, edges, is_single.view(np.uint8))
+    return Bins(Binning(*map(device.upload, binning)), binning)
 
 
-def code_table(device: Device, source: Source, n_rows: int, bins: Bins) -> Array:
+def code_table(device: Device, source: Source, layouts: Layouts, n_rows: int, bins: Bins) -> Array:
     """Each cell's bin, in rows that are padded to whole words."""
-    n_features, dtype = len(source.layouts), bins.lookup.slots.dtype
+    most = np.diff(bins.on_host.first_bin).max()
+    dtype = np.dtype(np.uint8 if most <= 2**8 else np.uint16 if most <= 2**16 else np.int32)
     per_word = _CODE_ALIGNMENT // dtype.itemsize
-    codes = device.xp.empty((n_rows, -(-n_features // per_word) * per_word), dtype)
-    index = Index(*map(device.upload, bins.lookup))
-    device.for_rows(code_rows, n_rows, n_features, source, bins.binning, index, codes)
+    codes = device.xp.empty((n_rows, -(-len(layouts) // per_word) * per_word), dtype)
+    float_edges = np.full(len(bins.on_host.edges), np.nan)
+    for first in range(0, len(layouts), _CODED_TOGETHER):
+        size = min(_CODED_TOGETHER, len(layouts) - first)
+        index = Index(first, float_edges, np.zeros(size), np.empty((size, N_SLOTS), dtype))
+        on_host(index_edges, size, Source(0, layouts), bins.on_host, index)
+        index = Index(first, *map(device.upload, index[1:]))
+        device.for_rows(code_rows, n_rows, size, source, bins.on_device, index, codes)
     return codes
 
 
-def _indexed(source: Source, edges: list[NDArray[np.int64]]) -> tuple[Binning, Index]:
-    n_bins = np.array([*map(len, edges), 0])
-    dtype = np.uint8 if n_bins.max() <= 2**8 else np.uint16 if n_bins.max() <= 2**16 else np.int32
-    binning = Binning(starts_of(n_bins), np.concatenate(edges), np.zeros(n_bins.sum(), np.uint8))
-    slots = np.empty((len(edges), N_SLOTS), dtype)
-    index = Index(np.full(n_bins.sum(), np.nan), np.zeros(len(edges)), slots)
-    on_host(index_edges, len(edges), source, binning, index)
-    return binning, index
+def _c45_limits(sample: NDArray[np.int64]) -> NDArray[np.int64]:
+    n_values = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) + 1
+    is_few = n_values <= min(_C45_VALUES, sample.shape[1] // 4)
+    return np.where(is_few, np.maximum(2 * n_values, _BYTE_EDGES), _BYTE_EDGES)
+
+
+def _edges(
+    layouts: Layouts,
+    sample: NDArray[np.int64],
+    limits: NDArray[np.int64],
+    n_levels: NDArray[np.int64],
+    *,
+    isolates: bool,
+) -> list[NDArray[np.int64]]:
+    edges = np.empty((len(limits), min(limits.max(), 2 * sample.shape[1]) + 8), np.int64)
+    n_bins, source = np.empty(len(limits), np.int64), Source(0, layouts)
+    on_host(place_edges, len(limits), source, sample, limits, int(isolates), edges, n_bins)
+    return [
+        np.append(np.arange(levels), MISSING_KEY) if levels else own[:count].copy()
+        for own, count, levels in zip(edges, n_bins, n_levels, strict=True)
+    ]
 
 
 def _any_rows(device: Device, rows: Array, size: int) -> Array:
@@ -117,13 +134,7 @@ def _hashed_rows(device: Device, source: Source, rows: Array, size: int) -> Arra
 
 def _sorted_keys(device: Device, source: Source, rows: Array, size: int) -> NDArray[np.int64]:
     """Each feature's keys in the rows, ascending, and thinned evenly to under twice `size`."""
-    n_features, step = len(source.layouts), max(len(rows) // size, 1)
-    at_once = max(device.tuning.batch_bytes // (8 * len(rows)), 1)
-    parts = []
-    for first in range(0, n_features, at_once):
-        some = Source(source.memory, source.layouts[first : first + at_once])
-        keys = device.xp.empty((len(some.layouts), len(rows)), np.int64)
-        device.for_rows(read_sample, len(rows), 8 * len(keys), some, rows, keys)
-        keys.sort(axis=1)
-        parts.append(to_host(device.xp.ascontiguousarray(keys[:, step // 2 :: step])))
-    return np.concatenate(parts)
+    keys, step = device.xp.empty((len(source.layouts), len(rows)), np.int64), len(rows) // size
+    device.for_rows(read_sample, len(rows), 8 * len(keys), source, rows, keys)
+    keys.sort(axis=1)
+    return to_host(keys[:, step // 2 :: step].copy() if step > 1 else keys)

@@ -15,7 +15,7 @@ from gputree_kernels.cells import Source
 from gputree_kernels.cpu.compiler import cpu_kernel
 from gputree_kernels.cpu.histogram import count_entries
 from gputree_kernels.cpu.refining import Scratch, refine_runs
-from gputree_kernels.primitives import spare_size
+from gputree_kernels.cpu.sorting import spare_size
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.refining import Round, Rows
@@ -49,10 +49,18 @@ class CpuDevice(Device):
         places = [(array.ctypes.data, array.strides) for array in arrays]
         return Source(0, layouts_of(table, places)), arrays
 
-    def crew(self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0) -> Crew:
-        affordable = self.tuning.scratch_bytes // max(lane_bytes, 1)
+    def crew(
+        self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0, team_bytes: int = 0
+    ) -> Crew:
+        affordable = self.tuning.scratch_bytes // max(lane_bytes + team_bytes, 1)
         n_teams = min(self._n_threads, n_tasks, work // _WORK_PER_THREAD, affordable)
         return Crew(n_tasks, max(n_teams, 1), 1)
+
+    def sort_spare(self, n_keys: int) -> int:
+        return spare_size(n_keys)
+
+    def wait(self) -> None:
+        """A launch returns only when it is done."""
 
     def launch(self, kernel: Kernel, crew: Crew, *arguments: Any) -> None:
         run, queue = cpu_kernel(kernel), np.zeros(1, np.int64)

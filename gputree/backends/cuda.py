@@ -63,14 +63,14 @@ class CudaDevice(Device):
         ]
         flat = [(a if a.flags.c_contiguous else a.T).reshape(-1).view(np.int8) for a in arrays]
         starts = np.cumsum([0] + [-(-len(part) // _WORD) * _WORD for part in flat]).tolist()
-        if len(flat) == 1:
+        if len(flat) == 1 and is_on_gpu(flat[0]):
             buffer = cupy.asarray(flat[0])
         else:
             buffer = cupy.empty(starts[-1], np.int8)
             for part, start in zip(flat, starts, strict=False):
                 if is_on_gpu(part):
                     buffer[start : start + len(part)] = cupy.asarray(part)
-                elif len(part):
+                elif len(part):  # `asarray` would keep a page-locked copy as large as the table
                     buffer[start : start + len(part)].set(part)
         sizes = {array.itemsize for array in arrays}
         views = [
@@ -80,10 +80,18 @@ class CudaDevice(Device):
         places = [(start, array.strides) for start, array in zip(starts, arrays, strict=False)]
         return Source(Memory(*views), self.upload(layouts_of(table, places))), buffer
 
-    def crew(self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0) -> Crew:
+    def crew(
+        self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0, team_bytes: int = 0
+    ) -> Crew:
         resident = self._n_multiprocessors * _RESIDENT_LANES // lanes
-        affordable = self.tuning.scratch_bytes // max(lane_bytes * lanes, 1)
+        affordable = self.tuning.scratch_bytes // max(lane_bytes * lanes + team_bytes, 1)
         return Crew(n_tasks, max(min(n_tasks, 2 * resident, affordable), 1), lanes)
+
+    def sort_spare(self, n_keys: int) -> int:
+        return 1
+
+    def wait(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()
 
     def launch(self, kernel: Kernel, crew: Crew, *arguments: Any) -> None:
         self._launch(cuda_kernel(kernel, BLOCK), crew, 0, arguments)

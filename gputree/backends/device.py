@@ -84,8 +84,21 @@ class Device(ABC):
         """How kernels read a table, and whatever must be kept alive while they do."""
 
     @abstractmethod
-    def crew(self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0) -> Crew:
-        """Plan a launch that touches about `work` cells. `lanes` is what would suit a GPU."""
+    def crew(
+        self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0, team_bytes: int = 0
+    ) -> Crew:
+        """Plan a launch that touches about `work` cells and needs so many bytes of scratch.
+
+        `lanes` is what would suit a GPU.
+        """
+
+    @abstractmethod
+    def sort_spare(self, n_keys: int) -> int:
+        """How many int32 of spare memory `sort_by_key` needs here."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Return once all launches have finished."""
 
     @abstractmethod
     def launch(self, kernel: Kernel, crew: Crew, *arguments: Any) -> None: ...

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from gputree.backends.binning import Bins, choose_bins, code_table
 from gputree.backends.device import Device
 from gputree.table.columns import Array, Table, Target
-from gputree.table.schema import FeatureKind, Schema
+from gputree.table.placement import to_host
+from gputree.table.schema import Schema
 from gputree_kernels.statistics import Outcomes
 from gputree_kernels.steps.coding import find_missing
 
@@ -22,6 +23,7 @@ class Shard:
         if table.n_rows > MOST_ROWS:
             raise ValueError(f"X has {table.n_rows:,} rows, and the limit is {MOST_ROWS:,}.")
         self.table, self.schema, self.target, self.device = table, schema, target, device
+        self.n_levels = np.array(schema.n_levels)
         is_regression, nothing = target.classes is None, np.empty(0)
         outcomes = Outcomes(
             labels=nothing.astype(np.int32) if is_regression else target.values,
@@ -35,10 +37,8 @@ class Shard:
         self._coded: tuple[Bins, Array] | None = None
 
     @cached_property
-    def n_levels(self) -> NDArray[np.int64]:
-        """Each nominal feature's number of categories, and 0 for the others."""
-        features = self.schema.features
-        return np.array([len(f.categories) * (f.kind is FeatureKind.NOMINAL) for f in features])
+    def _layouts(self) -> NDArray[np.int64]:
+        return to_host(self.source.layouts)
 
     def weighty_rows(self, among: NDArray[np.integer] | None = None) -> Array:
         """The numbers of the rows whose weight is not 0, as int32."""
@@ -59,7 +59,13 @@ class Shard:
     def bins(self, max_bins: int | None, is_c45: bool) -> Bins:
         if (max_bins, is_c45) not in self._bins:
             self._bins[max_bins, is_c45] = choose_bins(
-                self.device, self.source, self.weighty_rows(), self.n_levels, max_bins, is_c45
+                self.device,
+                self.source,
+                self._layouts,
+                self.weighty_rows(),
+                self.n_levels,
+                max_bins,
+                is_c45,
             )
         return self._bins[max_bins, is_c45]
 
@@ -67,6 +73,6 @@ class Shard:
         if self._coded is None or self._coded[0] is not bins:
             self._coded = (
                 bins,
-                code_table(self.device, self.source, self.table.n_rows, bins),
+                code_table(self.device, self.source, self._layouts, self.table.n_rows, bins),
             )
         return self._coded[1]

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from gputree.backends.binning import Bins
 from gputree.backends.cpu import on_host
-from gputree.backends.device import Crew, Segments, pad_bytes
+from gputree.backends.device import WARP, Crew, Segments, pad_bytes
 from gputree.backends.shard import Shard
-from gputree.backends.subtrees import level_scratch, most_branches
+from gputree.backends.subtrees import level_bytes, level_scratch, most_branches
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
 from gputree_kernels import fields as at
 from gputree_kernels.arithmetic import LARGEST, SMALLEST
 from gputree_kernels.cpu.steering import draw_for_nodes
 from gputree_kernels.rules.judging import Rules
-from gputree_kernels.statistics import FIRST_CLASS, PAD_ROWS, WEIGHT, Entries
+from gputree_kernels.statistics import FIRST_CLASS, WEIGHT, Entries
 from gputree_kernels.steps import scanning
 from gputree_kernels.steps.partitioning import TEAM_SUMS, Splits, move_entries, route_entries
 from gputree_kernels.steps.refining import Round, Rows, gather_runs
@@ -44,6 +44,7 @@ class Found(NamedTuple):
     listed: NDArray[np.int64]
     histograms: Array
     splits: Splits
+    n_refined: int  # cells
 
 
 def weigh(shard: Shard, rules: Rules, entries: Entries, nodes: Nodes) -> None:
@@ -65,14 +66,11 @@ class Splitter:
 
     def __init__(self, shard: Shard, rules: Rules, bins: Bins, is_exact: bool) -> None:
         self._shard, self._device, self._is_exact = shard, shard.device, is_exact
-        self._binning, self._first_bin, self._codes = (
-            bins.binning,
-            bins.first_bin,
-            shard.codes(bins),
-        )
+        self._binning, self._first_bin = bins.on_device, bins.on_host.first_bin
+        self._codes = shard.codes(bins)
         self._bin_width = rules.form.width - (0 if rules.is_scaled else FIRST_CLASS)
         self._bin_type = np.dtype(np.int64 if rules.is_scaled else np.int32)
-        self._n_bins, self._n_features = int(bins.first_bin[-1]), len(shard.n_levels)
+        self._n_bins, self._n_features = len(bins.on_host.edges), len(shard.n_levels)
         self._most_levels = int(shard.n_levels.max())
         self._tally_shape = most_branches(rules, self._most_levels) + 1, rules.form.width
         self.histogram_bytes = self._n_bins * self._bin_width * self._bin_type.itemsize
@@ -104,7 +102,7 @@ class Splitter:
         device.launch(scanning.scan_bins, pairs, rules[1], binning, search, levels)
         lap("scan")
         tiled = device.tiled(Segments.of(nodes), pad_bytes(rules[0]))
-        runs = self._refine(rules[1], rows, search, pairs, tiled)
+        runs, n_refined = self._refine(rules[1], rows, search, pairs, tiled)
         lap("refine")
         splits = Splits(
             nodes=search.nodes,
@@ -124,7 +122,9 @@ class Splitter:
         )
         found, tallies, listed = np.split(to_host(results), sizes)
         tallies = tallies.reshape(n_nodes, *self._tally_shape)
-        return Found(found.reshape(nodes.shape), tallies, listed, search.histograms, splits)
+        return Found(
+            found.reshape(nodes.shape), tallies, listed, search.histograms, splits, n_refined
+        )
 
     def move(self, entries: Entries, found: Found, children: Nodes) -> Entries:
         """The children's entries, each child's from its START."""
@@ -144,8 +144,8 @@ class Splitter:
         return np.int8 if self._tally_shape[0] < 2**7 else np.int32
 
     def _crew(self, rules: Rules, n_tasks: int, n_bins: int) -> Crew:
-        lane_bytes = 8 * (rules.form.width + 8) * (PAD_ROWS + self._most_levels)
-        return self._device.crew(n_tasks, 2 * n_bins * self._bin_width, lane_bytes=lane_bytes)
+        work, team_bytes = 2 * n_bins * self._bin_width, level_bytes(rules, self._most_levels)
+        return self._device.crew(n_tasks, work, WARP, pad_bytes(rules), team_bytes)
 
     def _start(self, rules: Rules, nodes: Nodes, on_device: Array, crew: Crew) -> Search:
         device, shape = self._device, (len(nodes), self._n_features, at.CANDIDATE_WIDTH)
@@ -182,15 +182,15 @@ class Splitter:
 
     def _refine(
         self, rules: Rules, rows: Rows, search: Search, pairs: Crew, tiled: tuple[Crew, Array]
-    ) -> Array:
-        """The runs, each with its best cut. They are gathered and sorted in rounds."""
+    ) -> tuple[Array, int]:
+        """The runs, each with its best cut, and their number of cells. They go in rounds."""
         device, binning, n_runs = self._device, self._binning, 0
         if self._is_exact:
             device.launch(scanning.mark_bins, pairs, rules, binning, search)
             n_runs, n_cells, longest = to_host(search.counters)[: scanning.RUNS_LISTED].tolist()
         runs = device.scratch("runs", (n_runs, at.RUN_WIDTH))
         if n_runs == 0:
-            return runs
+            return runs, 0
         device.launch(
             scanning.list_runs, device.crew(len(search.nodes), 64 * n_runs), binning, search, runs
         )
@@ -203,4 +203,4 @@ class Splitter:
                 gather_runs, tiled[0], rows.entries, self._codes, tiled[1], *marks, round_
             )
             device.refine(rules, rows, binning, search, round_, longest)
-        return runs
+        return runs, n_cells

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.device import WARP, Crew, Device
+from gputree.backends.device import WARP, Crew, Device, pad_bytes
 from gputree.backends.shard import Shard
 from gputree.table.placement import to_host
 from gputree_kernels import fields as at
-from gputree_kernels.primitives import spare_size
 from gputree_kernels.rules.categories import Levels, NoLevels
 from gputree_kernels.rules.judging import Rules
-from gputree_kernels.statistics import PAD_ROWS, Entries
+from gputree_kernels.statistics import Entries
 from gputree_kernels.steps.bench import Bench
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.subtrees import N_COUNTERS, NO_NODE, Data, Forest, Workshop, grow_subtree
@@ -32,6 +31,10 @@ def most_branches(rules: Rules, most_levels: int) -> int:
     return max(most_levels + 1, 2) if rules.is_multiway else 2
 
 
+def level_bytes(rules: Rules, n_levels: int) -> int:
+    return 8 * (rules.form.width + 5) * n_levels
+
+
 def level_scratch(device: Device, rules: Rules, n_owners: int, n_levels: int) -> Any:
     """Room for `n_levels` levels and missing."""
     if n_levels == 0:
@@ -42,7 +45,7 @@ def level_scratch(device: Device, rules: Rules, n_owners: int, n_levels: int) ->
         codes=device.scratch("level codes", shape),
         keys=device.scratch("level keys", shape),
         order=device.scratch("level order", shape, np.int32),
-        spare=device.scratch("level spare", (n_owners, spare_size(shape[1])), np.int32),
+        spare=device.scratch("level spare", (n_owners, device.sort_spare(shape[1])), np.int32),
     )
 
 
@@ -109,10 +112,8 @@ def _workshop(
     bench_bytes = sum(
         math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes.values()
     )
-    lane_bytes = 8 * (width + 3) * (PAD_ROWS + n_levels) + 4 * spare_size(n_cells)
-    work = 32 * n_features * n_roots * n_cells
-    n_lanes = device.crew(n_roots, work, WARP).n_lanes
-    crew = device.crew(n_roots, work, WARP, lane_bytes + bench_bytes // n_lanes)
+    lane_bytes = pad_bytes(rules) + level_bytes(rules, n_levels) + 4 * device.sort_spare(n_cells)
+    crew = device.crew(n_roots, 32 * n_features * n_roots * n_cells, WARP, lane_bytes, bench_bytes)
     benches = Bench(
         *(
             device.scratch(f"bench {name}", (crew.n_teams, *shape), dtype)
@@ -124,5 +125,5 @@ def _workshop(
         device.pads(crew, rules),
         level_scratch(device, rules, crew.n_workers, n_levels),
         device.scratch("cursors", (crew.n_workers, n_branches)),
-        device.scratch("spares", (crew.n_workers, spare_size(n_cells)), np.int32),
+        device.scratch("spares", (crew.n_workers, device.sort_spare(n_cells)), np.int32),
     )

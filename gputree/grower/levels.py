@@ -24,6 +24,8 @@ from gputree_kernels.rules.judging import Rules
 from gputree_kernels.statistics import WEIGHT, Entries
 
 _PLAIN_HISTOGRAM_BYTES = 256 * 2 * 4
+_UNCODED_CELLS = 2**18  # one team sorts an uncoded table, so a wide one is better off with bins
+_MOSTLY_REFINED = 0.3  # of the cells: then one sort is cheaper than refining on every level
 _WAITING_HISTOGRAMS = 2  # batches further back in the queue give up their parents' histograms
 # By the levels left: sorting a node's cells pays less when few levels will use the order.
 _SMALL_SHARE = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
@@ -55,7 +57,10 @@ class Grower:
 
     def run(self) -> NodeStore:
         root, tuning = self._queue[0], self._device.tuning
-        if len(root.members) and len(root.entries.rows) <= tuning.uncoded_rows:
+        most_uncoded = min(
+            tuning.uncoded_rows, max(_UNCODED_CELLS // len(self._rules.features), tuning.small_rows)
+        )
+        if len(root.members) and len(root.entries.rows) <= most_uncoded:
             self._pool.append((root.members, root.entries))
         elif len(root.members):
             del root
@@ -129,7 +134,7 @@ class Grower:
         nodes[:, at.FIRST_CHILD] = starts_of(nodes[:, at.N_CHILDREN])
         children = np.empty((nodes[:, at.N_CHILDREN].sum(), nodes.shape[1]), np.int64)
         on_host(open_families, len(nodes), rules, nodes, found.tallies, children)
-        is_small = children[:, at.SIZE] <= self._small_size(splitter, children[:, at.DEPTH])
+        is_small = children[:, at.SIZE] <= self._small_size(splitter, found, children[:, at.DEPTH])
         if not rules.is_scaled:
             on_host(settle_nodes, len(children), rules, children)
             is_small &= children[:, at.IS_OPEN] > 0
@@ -144,9 +149,13 @@ class Grower:
         children[:, at.FILLED] = 0
         return children, entries, is_small
 
-    def _small_size(self, splitter: Splitter, depths: NDArray[np.int64]) -> NDArray[np.float64]:
-        tuning = self._device.tuning
-        relative = splitter.histogram_bytes / len(self._rules.features) / _PLAIN_HISTOGRAM_BYTES
+    def _small_size(
+        self, splitter: Splitter, found: Found, depths: NDArray[np.int64]
+    ) -> NDArray[np.float64]:
+        tuning, n_features = self._device.tuning, len(self._rules.features)
+        if found.n_refined > _MOSTLY_REFINED * n_features * found.nodes[:, at.SIZE].sum():
+            return np.full(len(depths), float(tuning.most_small_rows))
+        relative = splitter.histogram_bytes / n_features / _PLAIN_HISTOGRAM_BYTES
         share = _SMALL_SHARE[np.minimum(self._rules.max_depth - depths, len(_SMALL_SHARE) - 1)]
         return np.minimum(tuning.small_rows * relative * share, tuning.most_small_rows)
 
@@ -168,7 +177,7 @@ class Grower:
         del parts
         binning = no_binning(self._device)
         if max_bins is not None:
-            binning = self._shard.bins(max_bins, self._is_c45).binning
+            binning = self._shard.bins(max_bins, self._is_c45).on_device
         pooled = np.concatenate(numbers)
         launch_of = starts_of(self._store.nodes[pooled, at.SIZE]) // max(self._pool_capacity, 1)
         for some in np.split(pooled, np.flatnonzero(np.diff(launch_of)) + 1):

@@ -1,9 +1,11 @@
 """Turns settings into the rules that kernels read."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gputree.backends import Shard
 from gputree.settings import Algorithm, Settings
+from gputree.table.schema import Schema
 from gputree_kernels import fields as at
 from gputree_kernels.arithmetic import log_table
 from gputree_kernels.criteria import CRITERIA
@@ -11,7 +13,7 @@ from gputree_kernels.rules.judging import C45_SLACK, Rules
 from gputree_kernels.statistics import FIRST_CLASS, Form, ManyClasses, Moments, TwoClasses
 
 NO_DEPTH_LIMIT = 2**31
-_C45_MANY_LEVELS = 0.3  # of the rows: a feature with more is left out of the average gain
+_C45_MANY_LEVELS = 0.3  # of the rows
 
 
 def rules_for(shard: Shard, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
@@ -23,8 +25,7 @@ def rules_for(shard: Shard, settings: Settings, n_rows: int, splits_rows: bool) 
     if settings.monotonic is not None:
         # The kernels follow the first class's share, which falls as the second's rises.
         features[:, at.TREND] = np.multiply(settings.monotonic, 1 if is_regression else -1)
-    is_averaged = shard.n_levels < _C45_MANY_LEVELS * n_rows - C45_SLACK
-    features[:, at.IS_AVERAGED] = is_averaged if is_averaged.any() else 1
+    features[:, at.IS_AVERAGED] = counts_towards_average(shard.schema, n_rows)
     max_depth = NO_DEPTH_LIMIT if settings.max_depth is None else settings.max_depth
     n_classes = 0 if target.classes is None else len(target.classes)
     return Rules(
@@ -44,6 +45,12 @@ def rules_for(shard: Shard, settings: Settings, n_rows: int, splits_rows: bool) 
         min_leaf_weight=float(settings.min_samples_leaf) if is_c45 else 0.0,
         min_gain=0.0,
     )
+
+
+def counts_towards_average(schema: Schema, n_rows: int) -> NDArray[np.bool_]:
+    """C4.5's average gain leaves out features with very many levels, unless all have."""
+    has_few = np.array(schema.n_levels) < _C45_MANY_LEVELS * n_rows - C45_SLACK
+    return has_few | ~has_few.any()
 
 
 def with_weight_limits(rules: Rules, settings: Settings, total_weight: float) -> Rules:

@@ -55,6 +55,11 @@ class Schema:
         return [feature.name for feature in self.features]
 
     @cached_property
+    def n_levels(self) -> list[int]:
+        """Each nominal feature's number of categories, and 0 for the others."""
+        return [len(f.categories) * (f.kind is FeatureKind.NOMINAL) for f in self.features]
+
+    @cached_property
     def takes_matrix(self) -> bool:
         """Whether a matrix of numbers can be read as it is."""
         return all(feature.is_number and not feature.offset for feature in self.features)

@@ -129,11 +129,6 @@ def sort_by_key(keys: Array, order: Array, are_floats: bool, spare: Array) -> No
     raise NotImplementedError
 
 
-def spare_size(n_keys: int) -> int:
-    """How many int32 of spare memory `sort_by_key` may use."""
-    return 5 * n_keys + 64
-
-
 @compiled
 def worker(team: Team) -> int:
     """The index of this lane's own scratch memory."""

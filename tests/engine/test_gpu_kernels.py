@@ -86,10 +86,13 @@ class TestBudgets:
         assert fetched[1] - fetched[0] < 900_000 / 8  # not even a bit a row
         assert fetched[2] - fetched[1] < 512 * deep.tree.n_nodes
 
-    def test_device_memory(self, deep, shallow):
+    def test_device_memory(self, deep, monkeypatch):
         by_rows = 0.6 * deep.data.X.nbytes
-        assert shallow.extra_bytes < by_rows + 16 * tuning.MEBIBYTE
         assert deep.extra_bytes < by_rows + tuning.CUDA.batch_bytes + tuning.CUDA.scratch_bytes
+        # Both tables fill this workspace, so what is left of the difference grows with the rows.
+        monkeypatch.setattr(tuning.CUDA, "round_cells", 2**15)
+        small, large = Counted(100_000, 2), Counted(600_000, 2)
+        assert large.extra_bytes - small.extra_bytes < by_rows / 2
 
     def test_no_hot_kernel_spills(self, deep):
         stacks = {name: counts["stack_bytes"] for name, counts in deep.hot_kernels().items()}

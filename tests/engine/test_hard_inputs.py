@@ -137,3 +137,10 @@ def test_a_very_deep_tree(device, n_rows):
     model = pickle.loads(pickle.dumps(DecisionTreeClassifier(device=device).fit(X, y)))
     assert model.get_depth() == n_rows - 1
     np.testing.assert_array_equal(model.predict(X), y)
+
+
+def test_targets_that_span_all_floats():
+    y = np.repeat([-1.7e308, 1.7e308], 63)
+    model = DecisionTreeRegressor().fit(np.arange(126.0)[:, None], y)
+    assert model.tree_.threshold[0] == 62.5
+    assert model.predict([[0.0], [125.0]]).tolist() == [-1.7e308, 1.7e308]

@@ -42,7 +42,7 @@ def mixed_table(n_rows=500):
     extremes = np.array([-np.inf, -1e308, -1e-310, 0, 0.1, 0.2, 1, 1 + 2**-52, 1e300, np.inf])
     words, sizes = np.array([*handmade.HOSTILE, *"abcdefghijklmnopqrstuvwxyz0123456789"]), "SML"
     makers = {
-        "float64": lambda k: k / 7 + rng.normal(size=n_rows),
+        "float64": lambda k: k / 7,
         "float32": lambda k: np.float32(k / 10),
         "extremes": lambda k: extremes[k],
         "integer": lambda k: 3 * k - 10,

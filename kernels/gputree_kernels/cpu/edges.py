@@ -70,16 +70,16 @@ def _fill(sample: Array, spacing: int, isolates: int, lowest: int, edges: Array)
 
 
 @compiled
-def index_edges(feature: int, team: Team, source: Source, binning: Binning, index: Index) -> None:
-    """Fill in `is_single` and the index from a feature's edges."""
+def index_edges(task: int, team: Team, source: Source, binning: Binning, index: Index) -> None:
+    """Fill in one feature's part of the index."""
+    feature = index.first_feature + task
     layout, edges = layout_of(source, feature), coder_of(binning, index, feature).edges
-    n_inner, is_single = len(edges) - 2, binning.is_single[binning.first_bin[feature] :]
+    n_inner = len(edges) - 2
     if n_inner:
-        index.centres[feature] = min(max(number_of(layout, edges[n_inner // 2]), -_HUGE), _HUGE)
+        index.centres[task] = min(max(number_of(layout, edges[n_inner // 2]), -_HUGE), _HUGE)
     coder, place = coder_of(binning, index, feature), -_INFINITE - 1
     coder.slots[:] = n_inner + 1
     for code in range(n_inner + 1):
-        is_single[code] = 0 < code < n_inner and edges[code] - 1 == edges[code - 1]
         coder.float_edges[code] = number_of(layout, edges[code]) if code < n_inner else np.inf
         # Places are slots in the order of their values. A zero distance may have either sign.
         slot = slot_of(coder, coder.float_edges[code])

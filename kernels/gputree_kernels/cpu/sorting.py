@@ -10,6 +10,11 @@ from ..primitives import unsigned
 _INSERTION_LIMIT = 20
 
 
+def spare_size(n_keys: int) -> int:
+    """Room for each key's bucket, a copy of the order, two buckets a key, and the crowded ones."""
+    return 5 * n_keys + 64
+
+
 @variant(primitives.sort_by_key, on="cpu")
 def _sort_by_key(keys: Array, order: Array, are_floats: bool, spare: Array) -> None:
     _bucket_sort(keys, order, are_floats, spare)

@@ -8,6 +8,9 @@ from ..primitives import Team, add_atomically, dealt, lane, n_lanes, synchronize
 from ..statistics import FIRST_CLASS, Form, deposit, fraction_of, row_of, sample_of, scale_of
 from ..steps.refining import Rows
 
+# Adding straight to global memory moves a whole sector for each cell that is counted.
+_CELLS_PER_SECTOR = 8
+
 
 class Counter(NamedTuple):
     words: Array  # the codes, viewed as int64
@@ -32,7 +35,7 @@ def count_entries(
     result = counter.histograms[tile[at.TILE_NODE]][first_cell[first] : first_cell[stop]]
     starts, sums = team.shared[: stop - first], team.shared[stop - first :]
     n_counted = (tile[at.TILE_STOP] - tile[at.TILE_START]) * (stop - first)
-    is_shared = len(result) <= len(sums) and len(result) <= n_counted
+    is_shared = len(result) <= len(sums) and len(result) <= _CELLS_PER_SECTOR * n_counted
     for feature in dealt(first, stop):
         starts[feature - first] = first_cell[feature] - first_cell[first]
     for cell in dealt(0, len(result) if is_shared else 0):

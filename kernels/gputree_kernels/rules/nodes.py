@@ -3,7 +3,7 @@
 import numpy as np
 
 from .. import fields as at
-from ..arithmetic import LARGEST, SMALLEST, exponent_above, mix, power_of_two
+from ..arithmetic import EXPONENT_BIAS, LARGEST, SMALLEST, exponent_above, mix, power_of_two
 from ..cells import float_of_key, key_of_float
 from ..compiling import Array, compiled, compiled_once, int64
 from ..criteria.error import largest_class
@@ -56,6 +56,8 @@ def scale_for(rules: Rules, extent: Extent, n_rows: int) -> Scale:
         return Scale(weight_scale, 1.0, lowest)
     range_bits = exponent_above(multiply(highest, 0.5) - multiply(lowest, 0.5)) + 1
     value_scale = power_of_two(-range_bits & -_VALUE_STEP)
+    if range_bits >= EXPONENT_BIAS - 1:  # no normal number scales such values to below 2
+        weight_scale /= 16
     return Scale(weight_scale, value_scale, np.float64(int64(lowest * value_scale)))
 
 

@@ -25,8 +25,9 @@ class Binning(NamedTuple):
 
 
 class Index(NamedTuple):
-    """Leads from a value to its bin in a step or two."""
+    """Leads from a value to its bin in a step or two, for some consecutive features."""
 
+    first_feature: int
     float_edges: Array  # the edges of the features that are floats
     centres: Array
     slots: Array  # for each feature and slot, the first bin that a value there can be in
@@ -44,7 +45,8 @@ class Coder(NamedTuple):
 def coder_of(binning: Binning, index: Index, feature: int) -> Coder:
     first, stop = binning.first_bin[feature], binning.first_bin[feature + 1]
     edges, float_edges = binning.edges[first:stop], index.float_edges[first:stop]
-    return Coder(edges, float_edges, index.centres[feature], index.slots[feature])
+    place = feature - index.first_feature
+    return Coder(edges, float_edges, index.centres[place], index.slots[place])
 
 
 @compiled
@@ -95,7 +97,7 @@ def code_rows(
     task: int, team: Team, source: Source, binning: Binning, index: Index, codes: Array
 ) -> None:
     """A team codes a block of rows, a column at a time."""
-    for feature in range(len(source.layouts)):
+    for feature in range(index.first_feature, index.first_feature + len(index.centres)):
         layout, coder = layout_of(source, feature), coder_of(binning, index, feature)
         if layout.number_type == FLOAT and layout.n_stored == DENSE:  # needs no keys
             for row in rows_of_task(task, len(codes)):
