@@ -10,6 +10,7 @@ class Tuning:
     uncoded_rows: int  # a table this small is sorted whole, without bins
     small_rows: int  # a node this small is sorted, if a feature's histogram is 256 x 2 counts
     most_small_rows: int  # the same, however large the histograms are
+    fine_rows: int  # nodes this large may have the table coded into finer bins
     pool_cells: int  # small nodes wait until they hold this many cells
     batch_bytes: int  # for the histograms of the nodes that are searched together
     round_cells: int  # refined together
@@ -22,6 +23,7 @@ CPU = Tuning(
     uncoded_rows=4096,
     small_rows=512,
     most_small_rows=32768,
+    fine_rows=32768,
     pool_cells=2**24,
     batch_bytes=48 * MEBIBYTE,
     round_cells=2**22,
@@ -33,6 +35,7 @@ CUDA = Tuning(
     uncoded_rows=256,
     small_rows=128,
     most_small_rows=1024,
+    fine_rows=32768,
     pool_cells=2**27,
     batch_bytes=256 * MEBIBYTE,
     round_cells=2**22,

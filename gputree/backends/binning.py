@@ -15,6 +15,7 @@ from gputree_kernels.cpu.edges import index_edges, place_edges
 from gputree_kernels.steps.coding import N_SLOTS, Binning, Index, code_rows, hash_rows, read_sample
 
 _BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a byte's worth
+_FINE_EDGES = 2046
 _SAMPLE_PER_BIN = 32
 _C45_VALUES = 2048  # C4.5 refines every bin of several values, so it gives up to this many a bin
 _HASH_RANGE = 2**31
@@ -24,6 +25,14 @@ _CODE_ALIGNMENT = 8  # bytes; a GPU reads a row's codes a word at a time
 
 
 Layouts = NDArray[np.int64]  # those of a source, on the host
+
+
+class Grain(NamedTuple):
+    """What decides how many bins a feature gets."""
+
+    max_bins: int | None
+    is_c45: bool
+    is_fine: bool = False
 
 
 class Bins(NamedTuple):
@@ -42,11 +51,11 @@ def choose_bins(
     layouts: Layouts,
     rows: Array,
     n_levels: NDArray[np.int64],
-    max_bins: int | None,
-    is_c45: bool,
+    grain: Grain,
 ) -> Bins:
     """Bins for the given rows. A nominal feature has one for each of its `n_levels`."""
-    limit = _BYTE_EDGES if max_bins is None else max_bins - 1
+    max_bins, is_c45, is_fine = grain
+    limit = max_bins - 1 if max_bins else _FINE_EDGES if is_fine else _BYTE_EDGES
     size = _SAMPLE_PER_BIN * (_C45_VALUES // 2 if is_c45 else max(limit, _BYTE_EDGES))
     if max_bins is None:
         rows = _any_rows(device, rows, size)

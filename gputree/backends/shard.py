@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.binning import Bins, choose_bins, code_table
+from gputree.backends.binning import Bins, Grain, choose_bins, code_table
 from gputree.backends.device import Device
 from gputree.table.columns import Array, Table, Target
 from gputree.table.placement import to_host
@@ -33,7 +33,7 @@ class Shard:
         with device.selected():
             self.source, self._keeps_alive = device.source(table)
             self.outcomes = Outcomes(*map(device.upload, outcomes))
-        self._bins: dict[tuple[int | None, bool], Bins] = {}
+        self._bins: dict[Grain, Bins] = {}
         self._coded: tuple[Bins, Array] | None = None
 
     @cached_property
@@ -56,21 +56,16 @@ class Shard:
         )
         return bool(found[0])
 
-    def bins(self, max_bins: int | None, is_c45: bool) -> Bins:
-        if (max_bins, is_c45) not in self._bins:
-            self._bins[max_bins, is_c45] = choose_bins(
-                self.device,
-                self.source,
-                self._layouts,
-                self.weighty_rows(),
-                self.n_levels,
-                max_bins,
-                is_c45,
+    def bins(self, grain: Grain) -> Bins:
+        if grain not in self._bins:
+            self._bins[grain] = choose_bins(
+                self.device, self.source, self._layouts, self.weighty_rows(), self.n_levels, grain
             )
-        return self._bins[max_bins, is_c45]
+        return self._bins[grain]
 
     def codes(self, bins: Bins) -> Array:
         if self._coded is None or self._coded[0] is not bins:
+            self._coded = None  # frees the old codes first
             self._coded = (
                 bins,
                 code_table(self.device, self.source, self._layouts, self.table.n_rows, bins),

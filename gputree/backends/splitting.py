@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.binning import Bins
+from gputree.backends.binning import Grain
 from gputree.backends.cpu import on_host
 from gputree.backends.device import WARP, Crew, Segments, pad_bytes
 from gputree.backends.shard import Shard
@@ -64,7 +64,8 @@ def weigh(shard: Shard, rules: Rules, entries: Entries, nodes: Nodes) -> None:
 class Splitter:
     """Finds and applies the splits of large nodes: histogram, scan, refine, choose, partition."""
 
-    def __init__(self, shard: Shard, rules: Rules, bins: Bins, is_exact: bool) -> None:
+    def __init__(self, shard: Shard, rules: Rules, grain: Grain) -> None:
+        bins, is_exact = shard.bins(grain), grain.max_bins is None
         self._shard, self._device, self._is_exact = shard, shard.device, is_exact
         self._binning, self._first_bin = bins.on_device, bins.on_host.first_bin
         self._codes = shard.codes(bins)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends import Shard
-from gputree.backends.binning import no_binning
+from gputree.backends.binning import Grain, no_binning
 from gputree.backends.cpu import on_host
 from gputree.backends.splitting import Found, Splitter, weigh
 from gputree.backends.subtrees import grow_subtrees
@@ -26,6 +26,7 @@ from gputree_kernels.statistics import WEIGHT, Entries
 _PLAIN_HISTOGRAM_BYTES = 256 * 2 * 4
 _UNCODED_CELLS = 2**18  # one team sorts an uncoded table, so a wide one is better off with bins
 _MOSTLY_REFINED = 0.3  # of the cells: then one sort is cheaper than refining on every level
+_RECODED_SHARE = 0.25  # of the rows must be left in large nodes, to repay coding them all again
 _WAITING_HISTOGRAMS = 2  # batches further back in the queue give up their parents' histograms
 # By the levels left: sorting a node's cells pays less when few levels will use the order.
 _SMALL_SHARE = np.array([0, 1 / 8, 1 / 4, 1 / 2, 1])
@@ -39,8 +40,8 @@ class Grower:
             raise ValueError("The rows to fit on all have a weight of zero.")
         self._shard, self._device = shard, shard.device
         self._settings, self._monitor = settings, monitor
-        self._is_c45 = settings.algorithm is Algorithm.C45
-        splits_rows = self._is_c45 and shard.has_missing(rows)
+        self._grain = Grain(settings.max_bins, is_c45=settings.algorithm is Algorithm.C45)
+        splits_rows = self._grain.is_c45 and shard.has_missing(rows)
         self._rules = rules_for(shard, settings, len(rows), splits_rows)
         self._tables = {
             n: shard.device.upload(getattr(self._rules, n)) for n in ("features", "logs")
@@ -63,16 +64,26 @@ class Grower:
         if len(root.members) and len(root.entries.rows) <= most_uncoded:
             self._pool.append((root.members, root.entries))
         elif len(root.members):
-            del root
-            bins = self._shard.bins(self._settings.max_bins, self._is_c45)
-            splitter = Splitter(self._shard, self._rules, bins, self._settings.max_bins is None)
-            self._monitor.lap("code")
+            del root  # its entries can go once it is split
             while self._queue:
-                self._split(splitter, self._next_batch(splitter.batch_size))
-                if self._pooled_entries >= self._pool_capacity:
-                    self._finish_pool()
+                self._split_with_bins()
         self._finish_pool()
         return self._store
+
+    def _split_with_bins(self) -> None:
+        """Split batches until none is left, or until finer bins are wanted."""
+        grain = self._grain
+        splitter = Splitter(self._shard, self._rules, grain)
+        self._monitor.lap("code")
+        while self._queue and self._grain == grain:
+            self._split(splitter, self._next_batch(splitter.batch_size))
+            if self._pooled_entries >= self._pool_capacity:
+                self._finish_pool()
+        self._forget_histograms(len(self._queue))
+
+    def _forget_histograms(self, n_batches: int) -> None:
+        for place in range(n_batches):
+            self._queue[place] = replace(self._queue[place], parent_histograms=None)
 
     @property
     def _device_rules(self) -> Rules:
@@ -102,8 +113,7 @@ class Grower:
             n_parts = -(-len(batch.members) // size)
             batch, rest = batch.split_off(len(batch.members) // n_parts)
             self._queue.append(rest)
-            for place in range(len(self._queue) - _WAITING_HISTOGRAMS):
-                self._queue[place] = replace(self._queue[place], parent_histograms=None)
+            self._forget_histograms(len(self._queue) - _WAITING_HISTOGRAMS)
         return batch
 
     def _split(self, splitter: Splitter, batch: Batch) -> None:
@@ -123,6 +133,15 @@ class Grower:
             self._add_to_pool(numbers[is_open & is_small], entries)
         if (large := np.flatnonzero(is_open & ~is_small)).size:
             self._queue.append(Batch(children, numbers, entries, large, nodes, found.histograms))
+        # Where the signal is faint, a bound rules out a bin only if it is a small one.
+        if self._is_mostly_refined(found) and not self._grain.is_c45:
+            n_left = children[large, at.SIZE].sum()
+            least = max(
+                _RECODED_SHARE * self._shard.table.n_rows,
+                len(large) * self._device.tuning.fine_rows,
+            )
+            if n_left > least:
+                self._grain = self._grain._replace(is_fine=True)
         self._monitor.lap("partition")
         self._report(nodes[:, at.SIZE].sum())
 
@@ -153,11 +172,15 @@ class Grower:
         self, splitter: Splitter, found: Found, depths: NDArray[np.int64]
     ) -> NDArray[np.float64]:
         tuning, n_features = self._device.tuning, len(self._rules.features)
-        if found.n_refined > _MOSTLY_REFINED * n_features * found.nodes[:, at.SIZE].sum():
+        if self._is_mostly_refined(found):
             return np.full(len(depths), float(tuning.most_small_rows))
         relative = splitter.histogram_bytes / n_features / _PLAIN_HISTOGRAM_BYTES
         share = _SMALL_SHARE[np.minimum(self._rules.max_depth - depths, len(_SMALL_SHARE) - 1)]
         return np.minimum(tuning.small_rows * relative * share, tuning.most_small_rows)
+
+    def _is_mostly_refined(self, found: Found) -> bool:
+        n_cells = len(self._rules.features) * found.nodes[:, at.SIZE].sum()
+        return found.n_refined > _MOSTLY_REFINED * n_cells
 
     def _add_to_pool(self, numbers: NDArray[np.int64], entries: Entries) -> None:
         nodes = self._store.nodes
@@ -177,8 +200,9 @@ class Grower:
         del parts
         binning = no_binning(self._device)
         if max_bins is not None:
-            binning = self._shard.bins(max_bins, self._is_c45).on_device
+            binning = self._shard.bins(self._grain).on_device
         pooled = np.concatenate(numbers)
+        pooled = pooled[np.argsort(-self._store.nodes[pooled, at.SIZE])]  # so teams end together
         launch_of = starts_of(self._store.nodes[pooled, at.SIZE]) // max(self._pool_capacity, 1)
         for some in np.split(pooled, np.flatnonzero(np.diff(launch_of)) + 1):
             roots = self._store.nodes[some]

@@ -41,6 +41,18 @@ def with_items(items: Items, stats: Stats, first: int, stop: int) -> Stats:
     return stats
 
 
+@variant(with_items, Cells, np.ndarray)
+def _with_wide_cells(cells: Cells, stats: Stats, first: int, stop: int) -> Stats:
+    """Keeps the two sums that every cell adds to out of memory."""
+    weight = stats[WEIGHT]
+    for position in range(first, stop):
+        cell = unsigned(cells.order[unsigned(position)])
+        weight += cells.samples[cell, 0]
+        stats[unsigned(FIRST_CLASS + cells.samples[cell, 1])] += cells.samples[cell, 0]
+    stats[ROWS], stats[WEIGHT] = stats[ROWS] + stop - first, weight
+    return stats
+
+
 @variant(with_items, Bins, tuple)
 def _with_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
     rows, weight, a, b = stats

@@ -10,7 +10,14 @@ from sklearn.base import clone
 
 from engine import tables
 from engine.tables import make_array, make_table, make_weights
-from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+from gputree import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ID3Classifier,
+    tuning,
+)
+from gputree.backends import Shard
 
 # An estimator, its number of classes, and the kind of its weights.
 CASES = {
@@ -167,3 +174,16 @@ def test_a_fit_after_fork(small_sizes):
     before = threaded_tree("gini")
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(threaded_tree, ["gini"]).get(timeout=120) == before
+
+
+def test_finer_bins_for_pure_noise(device, monkeypatch):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20_000, 2)).astype(np.float32), rng.integers(0, 2, 20_000)
+    model, grains, bins = DecisionTreeClassifier(max_depth=3, device=device), set(), Shard.bins
+    usual = clone(model).set_params(device="cpu").fit(X, y).tree_
+    monkeypatch.setattr(getattr(tuning, device.upper()), "fine_rows", 0)
+    monkeypatch.setattr(tuning.CPU, "most_small_rows", 100)
+    monkeypatch.setattr("gputree.grower.levels._MOSTLY_REFINED", 0)
+    monkeypatch.setattr(Shard, "bins", lambda shard, grain: grains.add(grain) or bins(shard, grain))
+    assert model.fit(X, y).tree_ == usual
+    assert {grain.is_fine for grain in grains} == {False, True}

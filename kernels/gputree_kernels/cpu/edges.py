@@ -7,7 +7,7 @@ from ..cells import FLOAT, MISSING_KEY, Source, key_of_float, layout_of
 from ..compiling import Array, compiled, int64
 from ..primitives import Team
 from ..steps.coding import (
-    N_SLOTS,
+    NEGATIVE_SLOTS,
     SLOT_SHIFT,
     Binning,
     Index,
@@ -17,7 +17,6 @@ from ..steps.coding import (
     slot_of,
 )
 
-_NEGATIVE = N_SLOTS // 2  # the sign bit of a slot
 _INFINITE = 0x7F800000 >> SLOT_SHIFT  # further slots are NaN
 _HUGE = 1e300
 
@@ -83,9 +82,9 @@ def index_edges(task: int, team: Team, source: Source, binning: Binning, index: 
         coder.float_edges[code] = number_of(layout, edges[code]) if code < n_inner else np.inf
         # Places are slots in the order of their values. A zero distance may have either sign.
         slot = slot_of(coder, coder.float_edges[code])
-        last = slot if slot < _NEGATIVE else _NEGATIVE - 1 - slot
+        last = slot if slot < NEGATIVE_SLOTS else NEGATIVE_SLOTS - 1 - slot
         last = max(last, 0) if coder.float_edges[code] == coder.centre else last
         if place < 0:
-            coder.slots[_NEGATIVE + max(-1 - last, 0) : _NEGATIVE - place] = code
+            coder.slots[NEGATIVE_SLOTS + max(-1 - last, 0) : NEGATIVE_SLOTS - place] = code
         coder.slots[max(place, 0) : max(last + 1, 0)] = code
         place = max(place, last + 1)

@@ -13,6 +13,7 @@ ROWS_PER_TASK = 256
 # A value's slot is the leading bits of its distance from the median, as a float32: 64 an octave.
 SLOT_SHIFT = 17
 N_SLOTS = 2**32 >> SLOT_SHIFT
+NEGATIVE_SLOTS = N_SLOTS // 2  # where the sign bit is set
 _LINEAR_STEPS = 2
 
 
@@ -68,12 +69,15 @@ def code_of(coder: Coder, layout: Layout, key: int) -> int:
 
 @compiled
 def _locate(coder: Coder, edges: Array, value: Any, number: float) -> int:
-    code = int64(coder.slots[unsigned(slot_of(coder, number))])
+    slot = slot_of(coder, number)
+    code = int64(coder.slots[unsigned(slot)])
     for _ in range(_LINEAR_STEPS):
         code += int64(value > edges[unsigned(code)])
         if not value > edges[unsigned(code)]:
             return code
-    return first_at_least(edges, value, code + 1, len(edges) - 2)
+    # Negative distances run backwards, and are followed by the first positive one.
+    following = slot + 1 if slot < NEGATIVE_SLOTS else (slot - 1) * int64(slot > NEGATIVE_SLOTS)
+    return first_at_least(edges, value, code + 1, int64(coder.slots[unsigned(following)]))
 
 
 @compiled
