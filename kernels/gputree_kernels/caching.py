@@ -33,7 +33,10 @@ class _FilePerSignature:
 
 def cache_on_disk(dispatcher: Any, name: str) -> Any:
     """Keep a dispatcher's code until any kernel source changes; Numba watches only one file."""
-    dispatcher.enable_caching()
+    try:
+        dispatcher.enable_caching()
+    except RuntimeError:  # no folder can be written to, so each process compiles for itself
+        return dispatcher
     cache = dispatcher._cache
     cache._cache_file = _FilePerSignature(cache.cache_path, name)
     return dispatcher
