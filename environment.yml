@@ -8,7 +8,7 @@ dependencies:
   - python>=3.11,<3.14
   - matplotlib-base>=3.9
   - narwhals>=2.0
-  - numba>=0.61
+  - numba>=0.61,<0.69
   - numpy>=2.0
   - pandas>=2.2
   - pyarrow>=17

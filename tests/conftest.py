@@ -75,6 +75,7 @@ def shared_data():
         path = DATA / f"{name}.parquet"
         if not path.exists():
             pytest.skip(f"no table {name}: set GPUTREE_DATA to the folder of real tables")
+        pytest.importorskip("pyarrow")
         return path
 
     return path_of
