@@ -14,7 +14,7 @@ from gputree.tuning import Tuning
 from gputree_kernels import fields as at
 from gputree_kernels.cells import Source
 from gputree_kernels.rules.judging import Rules
-from gputree_kernels.statistics import PAD_ROWS
+from gputree_kernels.statistics import PAD_ROWS, ManyClasses
 from gputree_kernels.steps.coding import ROWS_PER_TASK, Binning
 from gputree_kernels.steps.refining import Round, Rows
 from gputree_kernels.steps.scanning import Search
@@ -58,7 +58,12 @@ class Segments(NamedTuple):
 
 
 def pad_bytes(rules: Rules) -> int:
-    return 8 * PAD_ROWS * rules.form.width
+    return 8 * PAD_ROWS * _pad_width(rules)
+
+
+def _pad_width(rules: Rules) -> int:
+    """Other statistics are kept in registers."""
+    return rules.form.width if isinstance(rules.form, ManyClasses) else 0
 
 
 class Device(ABC):
@@ -148,7 +153,7 @@ class Device(ABC):
         return kept[:size].reshape(shape)
 
     def pads(self, crew: Crew, rules: Rules) -> Array:
-        return self.scratch("pads", (crew.n_workers, PAD_ROWS, rules.form.width))
+        return self.scratch("pads", (crew.n_workers, PAD_ROWS, _pad_width(rules)))
 
     def release(self) -> None:
         """Free the scratch memory."""
