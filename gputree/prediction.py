@@ -11,7 +11,7 @@ from gputree.backends import device_for
 from gputree.backends.device import Device
 from gputree.backends.layouts import arrays_of
 from gputree.table.columns import Array, Table
-from gputree.table.schema import FeatureKind, Schema
+from gputree.table.schema import Schema
 from gputree.tree import NodeKind, Tree
 from gputree_kernels.arithmetic import LARGEST, SMALLEST
 from gputree_kernels.cells import keys_of_floats
@@ -25,7 +25,7 @@ _CELLS_PER_ROW = 16  # the work of walking a row down a tree
 
 def routes_of(tree: Tree, schema: Schema) -> Routes:
     """A tree's tests, as host arrays for `gputree_kernels.steps.predicting.child_for`."""
-    is_float = np.array([feature.kind is FeatureKind.FLOAT for feature in schema.features])
+    is_float = np.array(schema.is_float)
     n_levels = np.array([len(feature.categories) for feature in schema.features])
     whole = np.floor(tree.threshold).clip(SMALLEST, np.nextafter(LARGEST, 0)).astype(np.int64)
     whole[tree.threshold >= LARGEST] = LARGEST

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gputree.table.columns import Array, Table
+from gputree.tree import ranges
 from gputree.tuning import Tuning
 from gputree_kernels import fields as at
 from gputree_kernels.cells import Source
@@ -50,7 +51,7 @@ class Segments(NamedTuple):
     def tiles(self, most_rows: int) -> NDArray[np.int64]:
         counts = -(-self.sizes // most_rows)
         segment = np.repeat(np.arange(len(counts)), counts)
-        part = np.arange(len(segment)) - (np.cumsum(counts) - counts)[segment]
+        part = ranges(0, counts)
         nodes, starts, sizes = (column[segment] for column in self)
         first = starts + sizes * part // counts[segment]
         stop = starts + sizes * (part + 1) // counts[segment]

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends import Shard
-from gputree.grower.store import Nodes, NodeStore, floats, ranges
+from gputree.grower.store import Nodes, NodeStore, floats
 from gputree.grower.thresholds import midpoints
 from gputree.settings import Algorithm, Settings
-from gputree.tree import Tree, starts_of
+from gputree.tree import Tree, ranges, starts_of
 from gputree_kernels import fields as at
 from gputree_kernels.rules.routing import BRANCH_BITS
 from gputree_kernels.statistics import FIRST_CLASS, SUM, WEIGHT

@@ -14,10 +14,10 @@ from gputree.grower.batches import Batch
 from gputree.grower.best_first import gain_to_beat
 from gputree.grower.monitor import Monitor
 from gputree.grower.rules import rules_for, with_weight_limits
-from gputree.grower.store import Nodes, NodeStore, floats, ranges
+from gputree.grower.store import Nodes, NodeStore, floats
 from gputree.settings import Algorithm, Settings
 from gputree.table.columns import Array
-from gputree.tree import starts_of
+from gputree.tree import ranges, starts_of
 from gputree_kernels import fields as at
 from gputree_kernels.cpu.steering import open_families, settle_nodes
 from gputree_kernels.rules.judging import Rules

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.tree import starts_of
+from gputree.backends.splitting import Nodes as Nodes
 from gputree_kernels import fields as at
-
-Nodes = NDArray[np.int64]
 
 
 class NodeStore:
@@ -52,8 +50,3 @@ class NodeStore:
 def floats(nodes: Nodes, field: int) -> NDArray[np.float64]:
     """A writable view of one of the nodes' float fields."""
     return nodes.view(np.float64)[:, field]
-
-
-def ranges(starts: NDArray[Any], sizes: NDArray[Any]) -> NDArray[np.int64]:
-    """The numbers in some ranges, end to end."""
-    return np.repeat(starts - starts_of(sizes), sizes) + np.arange(sizes.sum())

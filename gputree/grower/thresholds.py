@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gputree.backends import Shard
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
-from gputree.table.schema import FeatureKind, Schema
+from gputree.table.schema import Schema
 from gputree.tree import NodeKind, Tree
 from gputree_kernels.arithmetic import SMALLEST
 from gputree_kernels.cells import floats_of_keys, keys_of_floats
@@ -58,7 +58,7 @@ def lower_to_training_values(tree: Tree, shard: Shard, rows: Array) -> Tree:
 
 
 def _domains(schema: Schema, features: Keys) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
-    is_float = np.array([feature.kind is FeatureKind.FLOAT for feature in schema.features])
+    is_float = np.array(schema.is_float)
     offsets = np.array([feature.offset for feature in schema.features], np.float64)
     return is_float[features], offsets[features]
 

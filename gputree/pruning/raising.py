@@ -13,7 +13,7 @@ from gputree.pruning.recount import Parts, at_root, count_rows, join, recount
 from gputree.pruning.sample import Sample
 from gputree.pruning.subtrees import Floats, Indices, rows_per_weight, subtree_sums
 from gputree.pruning.walking import Walker
-from gputree.tree import Tree, starts_of
+from gputree.tree import Tree, ranges
 
 
 def prune_with_raising(tree: Tree, training: Sample, confidence: float, criterion: str) -> Tree:
@@ -123,9 +123,7 @@ def _tests(tree: Tree, forest: Forest) -> dict[str, Any]:
     """The fields of a `Tree` that describe the tests of a forest's nodes."""
     names = ("kind", "n_children", "threshold", "integer_threshold", "missing_branch", "n_listed")
     tests = {name: np.where(forest.is_split, getattr(tree, name)[forest.test], 0) for name in names}
-    sizes = tests["n_listed"]
-    shifts = np.repeat(tree.first_listed[forest.test] - starts_of(sizes), sizes)
-    listed = shifts + np.arange(len(shifts))
+    listed = ranges(tree.first_listed[forest.test], tests["n_listed"])
     return tests | {
         "feature": np.where(forest.is_split, tree.feature[forest.test], -1),
         "listed_category": tree.listed_category[listed],

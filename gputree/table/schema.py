@@ -60,6 +60,11 @@ class Schema:
         return [len(f.categories) * (f.kind is FeatureKind.NOMINAL) for f in self.features]
 
     @cached_property
+    def is_float(self) -> list[bool]:
+        """Whether each feature is cut as floats; all others are cut as integers."""
+        return [feature.kind is FeatureKind.FLOAT for feature in self.features]
+
+    @cached_property
     def takes_matrix(self) -> bool:
         """Whether a matrix of numbers can be read as it is."""
         return all(feature.is_number and not feature.offset for feature in self.features)
