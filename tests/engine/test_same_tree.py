@@ -187,3 +187,18 @@ def test_finer_bins_for_pure_noise(device, monkeypatch):
     monkeypatch.setattr(Shard, "bins", lambda shard, grain: grains.add(grain) or bins(shard, grain))
     assert model.fit(X, y).tree_ == usual
     assert {grain.is_fine for grain in grains} == {False, True}
+
+
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, ID3Classifier, C45Classifier])
+def test_categories_and_missing_values_are_predicted_alike_on_the_gpu(estimator):
+    import cupy
+
+    frame, _ = make_table(tables.categories, 2, n_rows=600)
+    X = np.column_stack([frame["nine"].cat.codes, frame["number"]]).astype(np.float64)
+    y = X[:, 1] > X[:, 0] % 3 - 1
+    X[::9, 0] = np.nan
+    model = estimator(max_depth=4, categorical_features=[0], pruning=None).fit(X, y)
+    assert {0, 1} <= set(model.tree_.feature)
+    for method in ("predict", "predict_proba", "apply"):
+        result = getattr(model, method)(cupy.asarray(X))
+        np.testing.assert_array_equal(result.get(), getattr(model, method)(X))
