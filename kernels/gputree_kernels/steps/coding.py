@@ -5,7 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arithmetic import mix
-from ..cells import DENSE, FLOAT, Layout, Source, float_of_key, is_missing, layout_of, read_key
+from ..cells import (
+    DENSE,
+    FLOAT,
+    Layout,
+    Source,
+    float_of_key,
+    is_missing,
+    layout_of,
+    prefetch_cell,
+    read_key,
+)
 from ..compiling import Array, compiled, int64, record
 from ..primitives import Team, bits_of, dealt, load_float, single_bits_of, unsigned
 
@@ -15,6 +25,7 @@ SLOT_SHIFT = 17
 N_SLOTS = 2**32 >> SLOT_SHIFT
 NEGATIVE_SLOTS = N_SLOTS // 2  # where the sign bit is set
 _LINEAR_STEPS = 2
+_CELLS_AHEAD = 16
 
 
 class Binning(NamedTuple):
@@ -146,3 +157,16 @@ def find_missing(task: int, team: Team, source: Source, rows: Array, found: Arra
             for place in rows_of_task(task, len(rows)):
                 if is_missing(layout, read_key(source, layout, int64(rows[place]))):
                     found[0] = 1
+
+
+@compiled
+def read_cells(
+    task: int, team: Team, source: Source, rows: Array, features: Array, keys: Array
+) -> None:
+    """A team reads a block of cells, each given by its row and its feature."""
+    for place in rows_of_task(task, len(rows)):
+        coming = min(place + _CELLS_AHEAD, len(rows) - 1)
+        prefetch_cell(layout_of(source, int64(features[coming])), int64(rows[coming]))
+        keys[place] = read_key(
+            source, layout_of(source, int64(features[place])), int64(rows[place])
+        )
