@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arithmetic import mix
+from ..arithmetic import mix, select
 from ..cells import (
     DENSE,
     FLOAT,
@@ -138,14 +138,17 @@ def read_sample(task: int, team: Team, source: Source, rows: Array, keys: Array)
 
 @compiled
 def hash_rows(task: int, team: Team, source: Source, rows: Array, hashes: Array) -> None:
-    """A team hashes a block of the given rows, so that a sample need not depend on their order."""
+    """A team hashes a block of the given rows into 63 bits, to pick rows whatever their order."""
     for feature in range(len(source.layouts)):
         layout = layout_of(source, feature)
         for place in rows_of_task(task, len(rows)):
-            key = read_key(source, layout, int64(rows[unsigned(place)]))
+            key, state = read_key(source, layout, int64(rows[unsigned(place)])), hashes[place]
             # As floats, whole numbers hash alike in any dtype.
             bits = key if is_missing(layout, key) else bits_of(number_of(layout, key))
-            hashes[unsigned(place)] = mix(int64(hashes[unsigned(place)]), bits) >> 1
+            is_rounded = layout.number_type != FLOAT and bits != key and not abs(key) < 2**53
+            low = mix(state, bits)
+            high = mix((state >> 32) + low + select(is_rounded, key & 2047, 0), bits >> 32)
+            hashes[unsigned(place)] = high >> 1 << 32 | low
 
 
 @compiled
