@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from gputree.atomic import replacing
 from gputree.cli.reading.columns import holds_text
-from gputree.storage.atomic import replacing
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _HARMLESS = r"^\s*[+-]?[\d.,]*([eE][+-]?\d+)?\s*$"

@@ -1,20 +1,16 @@
 """What pictures write in a node's box, and how they colour it."""
 
-import colorsys
 import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from gputree.explanation.colours import class_colour, tint
 from gputree.explanation.outline import Outline, Visit
 from gputree.explanation.wording import spell_amount
 
 MAX_CATEGORIES = 8
 _LINE_WIDTH = 36
 _UNBROKEN = re.compile(rf"or missing$|(?:[<>!]?=? )?[^ _]{{1,{_LINE_WIDTH}}}[ _]?|.")
-# Okabe and Ito's colours, which stay distinct to colour-blind readers.
-_PALETTE = ("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442")
-_GOLDEN_RATIO = 0.618
-_STRONGEST_TINT = 0.4  # black text must stay legible
 
 
 @dataclass(frozen=True)
@@ -43,26 +39,14 @@ class Boxes:
         tree = self.outline.tree
         if self.outline.classes is None:
             low, high = self._mean_range
-            return _tint(_PALETTE[1], (tree.value.item(node, 0) - low) / (high - low or 1))
+            return tint(class_colour(1), (tree.value.item(node, 0) - low) / (high - low or 1))
         code, even = tree.predicted_class.item(node), 1 / tree.value.shape[1]
-        return _tint(class_colour(code), (tree.value.item(node, code) - even) / (1 - even or 1))
+        return tint(class_colour(code), (tree.value.item(node, code) - even) / (1 - even or 1))
 
     @cached_property
     def _mean_range(self) -> tuple[float, float]:
         means = self.outline.tree.value
         return float(means.min()), float(means.max())
-
-
-def class_colour(code: int) -> str:
-    if code < len(_PALETTE):
-        return _PALETTE[code]
-    channels = colorsys.hsv_to_rgb(code * _GOLDEN_RATIO % 1, 0.7, 0.55 + 0.15 * (code % 3))
-    return "#" + bytes(round(255 * channel) for channel in channels).hex()
-
-
-def _tint(colour: str, strength: float) -> str:
-    share = _STRONGEST_TINT * min(1, max(0, strength))
-    return "#" + bytes(round(255 - share * (255 - c)) for c in bytes.fromhex(colour[1:])).hex()
 
 
 def wrapped(text: str) -> list[str]:

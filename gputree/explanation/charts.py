@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gputree.explanation.boxes import class_colour, wrapped
-from gputree.explanation.outline import fitted_parts
+from gputree.explanation.boxes import wrapped
+from gputree.explanation.colours import class_colour
 from gputree.explanation.wording import count_of, printable
 from gputree.extras import needs_extra
+from gputree.fitted import fitted_parts
 
 # Keeps Matplotlib from reading a user's text as mathematics or TeX.
 LITERAL = {"parse_math": False, "usetex": False}

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Any, TextIO
 
+from gputree.atomic import replacing
 from gputree.explanation.boxes import MAX_CATEGORIES, Boxes
 from gputree.explanation.outline import Outline
 from gputree.explanation.wording import BLENDING_NOTE
-from gputree.storage.atomic import replacing
 
 # DOT reads backslashes and HTML entities even inside quotes.
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})

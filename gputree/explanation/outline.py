@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from gputree.explanation.conditions import Condition, branch_conditions
 from gputree.explanation.wording import Wording, count_of, printable, spell_amount
-from gputree.table.schema import Schema
-from gputree.tree import Tree
+from gputree.fitted import fitted_parts
 
 
 class Visit(NamedTuple):
@@ -19,14 +18,6 @@ class Visit(NamedTuple):
     depth: int
     condition: Condition | None  # of the branch that leads here; None at the root
     is_tip: bool  # a leaf, or a node whose children are not shown
-
-
-def fitted_parts(model: Any) -> tuple[Tree, Schema, NDArray[Any] | None]:
-    """A model's tree, schema and classes (None for regression)."""
-    if not hasattr(model, "_fitted_tree"):
-        name = f"{type(model).__module__}.{type(model).__name__}"
-        raise TypeError(f"Expected a fitted gputree estimator, not {name}.")
-    return model._fitted_tree(), model.schema_, getattr(model, "classes_", None)
 
 
 class Outline:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gputree.explanation.boxes import class_colour
+from gputree.explanation.colours import class_colour
 from gputree.explanation.outline import Outline, Visit
 from gputree.explanation.pruning_curve import key_entry, pruning_curve
 from gputree.explanation.rules import Rules, export_rules

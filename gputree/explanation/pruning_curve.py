@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gputree.explanation.boxes import class_colour
+from gputree.explanation.colours import class_colour
 from gputree.explanation.wording import count_of
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 80, 680, 20, 300

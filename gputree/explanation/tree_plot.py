@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gputree.explanation.boxes import MAX_CATEGORIES, Boxes, class_colour
+from gputree.explanation.boxes import MAX_CATEGORIES, Boxes
 from gputree.explanation.charts import LITERAL, pyplot
+from gputree.explanation.colours import class_colour
 from gputree.explanation.layout import Rectangle, children_of, lay_out
 from gputree.explanation.outline import Outline, Visit
 from gputree.explanation.wording import BLENDING_NOTE

@@ -85,7 +85,7 @@ def float32_around(cut: Any) -> tuple[Any, Any]:
 
 def spell_value(feature: Feature, value: Any) -> str:
     """A number, a count of ticks or a category's code, as the user would write it."""
-    if feature.kind in (FeatureKind.NOMINAL, FeatureKind.ORDERED):
+    if feature.is_categorical:
         text = str(feature.categories[value])
         ambiguous = text == "missing" or any(mark in text for mark in ",{}")
         return repr(text) if ambiguous else printable(text)

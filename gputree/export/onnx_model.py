@@ -8,9 +8,9 @@ import numpy as np
 from onnx import TensorProto
 
 from gputree.explanation.conditions import Cut, Members, Range
-from gputree.explanation.outline import fitted_parts
 from gputree.export.forks import Fork, cuts_by_feature, depth_of, forks_of
 from gputree.export.onnx_graph import ML, Graph, is_ranked, read_inputs, tensor
+from gputree.fitted import fitted_parts
 from gputree.table.schema import Schema
 from gputree.tree import BLENDED_TIE_SLACK, Tree
 

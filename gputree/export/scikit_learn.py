@@ -8,9 +8,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE, TREE_LEAF, TREE_UNDEFINED
 from sklearn.tree._tree import Tree as SklearnTree
 
-from gputree.explanation.outline import fitted_parts
 from gputree.export.float32_encoding import Float32Encoding
 from gputree.export.forks import Fork, cuts_by_feature, depth_of, forks_of
+from gputree.fitted import fitted_parts
 from gputree.tree import Tree
 
 # SHAP divides by a node's weight, so an empty one gets this share of the root's.

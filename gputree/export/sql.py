@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from gputree.explanation.conditions import Condition, branch_conditions, is_present
-from gputree.explanation.outline import fitted_parts
 from gputree.export.sql_dialects import DIALECTS, Dialect
+from gputree.fitted import fitted_parts
 from gputree.table.schema import Schema
 from gputree.tree import BLENDED_TIE_SLACK, Tree
 
@@ -129,9 +129,8 @@ class _Writer:
             children = range(first, first + len(conditions))
             node = max(reversed(children), key=nesting.__getitem__)
             if null_if_missing:
-                present = is_present(self.schema, conditions[0].feature)
+                present, conditions = self._if_present(conditions)
                 items.append(f"{inner}WHEN {self._test(~present)} THEN NULL")
-                conditions = [present & c if c.missing else c for c in conditions]
             for child, condition in zip(children, conditions, strict=True):
                 if child != node:
                     items += [f"{inner}WHEN {self._test(condition)} THEN ", (child, inner)]
@@ -161,15 +160,19 @@ class _Writer:
         """The child that the row takes from node `gputree_child`; NULL if its value is missing."""
         cases = []
         for node in np.flatnonzero(~self.tree.is_leaf).tolist():
-            conditions = branch_conditions(self.tree, self.schema, node)
-            present = is_present(self.schema, conditions[0].feature)
-            tests = (self._test(present & c if c.missing else c) for c in conditions)
+            _, conditions = self._if_present(branch_conditions(self.tree, self.schema, node))
+            tests = map(self._test, conditions)
             whens = (f"WHEN {t} THEN {c}" for c, t in enumerate(tests, self.tree.first_child[node]))
             cases.append((node, f"CASE {' '.join(whens)} END"))
         while len(cases) > 1:
             groups = (cases[i : i + _LOOKUP_WIDTH] for i in range(0, len(cases), _LOOKUP_WIDTH))
             cases = [(group[-1][0], _lookup(group)) for group in groups]
         return cases[0][1]
+
+    def _if_present(self, conditions: list[Condition]) -> tuple[Condition, list[Condition]]:
+        """The test that a node's column has a value, and its branches for rows that pass it."""
+        present = is_present(self.schema, conditions[0].feature)
+        return present, [present & c if c.missing else c for c in conditions]
 
     def _test(self, condition: Condition) -> str:
         return self.dialect.condition(self.schema.features[condition.feature], condition)

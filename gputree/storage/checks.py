@@ -8,18 +8,22 @@ from gputree.table.arrays import NANOSECONDS
 from gputree.table.schema import Feature, FeatureKind, Schema
 from gputree.tree import NodeKind, Tree
 
-NODE_ARRAYS = (
-    "kind",
-    "n_children",
-    "feature",
-    "threshold",
-    "integer_threshold",
-    "missing_branch",
-    "n_listed",
-    "n_rows",
-    "weight",
-    "impurity",
-)
+TREE_DTYPES = {
+    "kind": "uint8",
+    "n_children": "int32",
+    "feature": "int32",
+    "threshold": "float64",
+    "integer_threshold": "int64",
+    "missing_branch": "int32",
+    "n_listed": "int32",
+    "n_rows": "int64",
+    "weight": "float64",
+    "impurity": "float64",
+    "value": "float64",
+    "listed_category": "int32",
+    "listed_branch": "int32",
+    "class_order": "int32",
+}
 
 
 def require(holds: Any, fault: str) -> None:
@@ -52,7 +56,7 @@ def check_tree(tree: Tree, schema: Schema, n_classes: int | None) -> None:
 def _check_shapes(tree: Tree, n_classes: int | None) -> None:
     n_nodes = tree.kind.size
     require(n_nodes > 0, "the tree has no nodes")
-    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(NODE_ARRAYS, (n_nodes,))
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(TREE_DTYPES, (n_nodes,))
     shapes["value"] = (n_nodes, n_classes or 1)
     shapes["class_order"] = (n_classes or 0,)
     shapes["listed_category"] = shapes["listed_branch"] = (int(tree.n_listed.sum()),)

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree import estimators
-from gputree.explanation.outline import fitted_parts
-from gputree.storage.atomic import replacing
-from gputree.storage.checks import check_feature, check_tree, require
+from gputree.atomic import replacing
+from gputree.fitted import fitted_parts
+from gputree.pruning import PruningTable
+from gputree.storage.checks import TREE_DTYPES, check_feature, check_tree, require
 from gputree.storage.values import decode, encode
 from gputree.table.schema import Feature, FeatureKind, Schema
 from gputree.tree import Tree
@@ -22,24 +23,8 @@ FORMAT = "gputree"
 VERSION = 1
 
 # These say where and how to run, which is for whoever loads the model to choose.
-_UNSAVED_PARAMETERS = ("device", "n_jobs", "verbose")
+_UNSAVED_PARAMETERS = ("device", "n_jobs", "verbose", "memory_limit")
 _ESTIMATORS = ("DecisionTreeClassifier", "DecisionTreeRegressor", "ID3Classifier", "C45Classifier")
-_TREE_DTYPES = {
-    "kind": "uint8",
-    "n_children": "int32",
-    "feature": "int32",
-    "threshold": "float64",
-    "integer_threshold": "int64",
-    "missing_branch": "int32",
-    "n_listed": "int32",
-    "n_rows": "int64",
-    "weight": "float64",
-    "impurity": "float64",
-    "value": "float64",
-    "listed_category": "int32",
-    "listed_branch": "int32",
-    "class_order": "int32",
-}
 _PRUNING_DTYPES = {
     "alpha": "float64",
     "n_leaves": "int64",
@@ -63,7 +48,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "pruning_table": _write_pruning_table(getattr(model, "pruning_table_", None)),
         "ccp_alpha": encode(getattr(model, "ccp_alpha_", None)),
         "metadata": getattr(model, "metadata_", None),
-        "tree": {"blends_missing": bool(tree.blends_missing), **_write_arrays(tree, _TREE_DTYPES)},
+        "tree": {"blends_missing": bool(tree.blends_missing), **_write_arrays(tree, TREE_DTYPES)},
     }
     text = json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"
     with replacing(path) as draft:
@@ -143,7 +128,7 @@ def _read_model(document: dict[str, Any]) -> Any:
     require(len({f.name for f in schema.features}) == len(schema.features), "a column is repeated")
     require(len(schema.features) > 0, "there are no columns")
     classes = None if name == "DecisionTreeRegressor" else _read_classes(document["classes"])
-    arrays = _read_arrays(document["tree"], _TREE_DTYPES)
+    arrays = _read_arrays(document["tree"], TREE_DTYPES)
     tree = Tree(**arrays, blends_missing=bool(document["tree"]["blends_missing"]))
     check_tree(tree, schema, None if classes is None else len(classes))
     model._adopt(tree, schema, classes)
@@ -173,9 +158,7 @@ def _read_classes(data: dict[str, Any]) -> NDArray[Any]:
     return np.array(labels, str if dtype.kind == "U" else dtype)
 
 
-def _read_pruning_table(data: dict[str, Any]) -> Any:
-    from gputree.pruning import PruningTable
-
+def _read_pruning_table(data: dict[str, Any]) -> PruningTable:
     arrays = _read_arrays(data, _PRUNING_DTYPES)
     n_rows = arrays["alpha"].size
     require([a.shape == (n_rows,) for a in arrays.values()], "the pruning table is ragged")

@@ -28,10 +28,12 @@ ESTIMATORS = {
     "regression": DecisionTreeRegressor,
     "id3": ID3Classifier,
     "c45": partial(C45Classifier, pruning=None),
+    "c45-pruned": C45Classifier,
 }
 FITTED = [
     *(f"mixed {name}" for name in ESTIMATORS),
     *(f"{t} {name}" for t in ("adult", "flights", "soybean") for name in ("cart", "id3", "c45")),
+    "soybean c45-pruned",
     "diamonds regression",
 ]
 
@@ -169,9 +171,14 @@ def database(dialect, request):
 
 
 def test_the_mixed_table_has_every_column_tested(shared_data):
-    for name in ESTIMATORS:
+    for name in ESTIMATORS.keys() - {"c45-pruned"}:
         model, X = fitted_case(f"mixed {name}", shared_data)
         assert set(model.tree_.feature) == {-1, *range(X.num_columns)}
+
+
+def test_the_pruned_tree_has_lost_nodes_but_not_all(shared_data):
+    pruned, grown = (fitted_case(f"mixed {n}", shared_data)[0] for n in ("c45-pruned", "c45"))
+    assert 10 < pruned.get_n_leaves() < grown.get_n_leaves()
 
 
 def test_sql(case, dialect, database):

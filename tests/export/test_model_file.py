@@ -13,7 +13,7 @@ from handmade import APPLICANTS, Split, build, chain, hostile, loans, nominal, s
 from sklearn.model_selection import KFold
 
 from gputree import DecisionTreeClassifier, load, save
-from gputree.storage.atomic import replacing
+from gputree.atomic import replacing
 from gputree.table.schema import Feature, FeatureKind
 
 MODELS = {

@@ -30,7 +30,7 @@ class FeatureReader:
         self._categories = {
             name: _Categories(feature.categories, reader.markers)
             for name, feature in self._features.items()
-            if feature.kind in (FeatureKind.NOMINAL, FeatureKind.ORDERED)
+            if feature.is_categorical
         }
         self.n_unseen: Counter[str] = Counter()
 

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -19,14 +19,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     draft = target.with_name(f".{secrets.token_hex(4)}-{target.name}")
     try:
         draft.touch(exist_ok=False)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
         if target.exists():
             shutil.copymode(target, draft)
         yield draft
         with draft.open("r+b") as written:
             os.fsync(written.fileno())
         draft.replace(target)
+    except OSError as error:
+        # A failed write names no file, or else the draft, which means nothing to the user.
+        if error.errno and error.filename in (None, os.fspath(draft)):
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from error
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
