@@ -1,10 +1,12 @@
 """Makes a compiler's disk cache safe for kernels that span several files and processes."""
 
+import contextlib
 import functools
 import hashlib
 from pathlib import Path
 from typing import Any
 
+import numba
 from numba.core.caching import IndexDataCacheFile
 
 
@@ -21,13 +23,18 @@ class _FilePerSignature:
         self._folder, self._name = folder, name
 
     def save(self, key: Any, data: Any) -> None:
-        self._file(key).save(key, data)
+        with contextlib.suppress(OSError):  # a full disk costs only the next process's time
+            self._file(key).save(key, (_hash_of_sources(), data))
 
     def load(self, key: Any) -> Any:
-        return self._file(key).load(key)
+        # Numba writes the index first, so for a while it can lead to code from older sources.
+        saved = self._file(key).load(key)
+        return saved[1] if saved and saved[0] == _hash_of_sources() else None
 
     def _file(self, key: Any) -> Any:
-        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+        # Numba's own key leaves out the switches that change the code.
+        whole_key = key, numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT
+        digest = hashlib.sha256(repr(whole_key).encode()).hexdigest()[:16]
         return IndexDataCacheFile(self._folder, f"{self._name}-{digest}", _hash_of_sources())
 
 

@@ -31,6 +31,9 @@ class Layout(NamedTuple):
     rows_address: int  # of a sparse column's int32 row numbers
 
 
+ADDRESS = Layout._fields.index("address")
+
+
 class Source(NamedTuple):
     memory: Any  # what addresses refer to: typed views of one buffer on a GPU
     layouts: Array  # a Layout in each row

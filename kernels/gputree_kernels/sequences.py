@@ -28,8 +28,8 @@ class Bins(NamedTuple):
 
 
 @compiled
-def holds_counts(bins: Bins) -> bool:
-    return bins.sums.itemsize == 4
+def holds_counts(sums: Array) -> bool:
+    return sums.itemsize == 4
 
 
 @compiled
@@ -37,7 +37,7 @@ def with_items(items: Items, stats: Stats, first: int, stop: int) -> Stats:
     for position in range(first, stop):
         cell = unsigned(items.order[unsigned(position)])
         samples = items.samples
-        stats = with_sample(stats, (samples[cell, 0], samples[cell, 1], samples[cell, 2]))
+        stats = with_sample(stats, (samples[cell, 0], samples[cell, 1], samples[cell, 2]), 1)
     return stats
 
 
@@ -57,7 +57,7 @@ def _with_wide_cells(cells: Cells, stats: Stats, first: int, stop: int) -> Stats
 def _with_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
     rows, weight, a, b = stats
     sums = bins.sums
-    if holds_counts(bins):
+    if holds_counts(bins.sums):
         for position in range(first, stop):
             a += sums[unsigned(2 * position)]
             b += sums[unsigned(2 * position + 1)]
@@ -72,14 +72,14 @@ def _with_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
 
 @variant(with_items, Bins, np.ndarray)
 def _with_wide_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
-    skipped = FIRST_CLASS if holds_counts(bins) else 0
+    skipped = FIRST_CLASS if holds_counts(bins.sums) else 0
     added = int64(0)
     for position in range(first, stop):
         for k in range(bins.width):
             amount = bins.sums[unsigned(position * bins.width + k)]
             stats[unsigned(skipped + k)] += amount
             added += amount
-    if holds_counts(bins):
+    if holds_counts(bins.sums):
         stats[ROWS] += added
         stats[WEIGHT] += added
     return stats
@@ -88,7 +88,7 @@ def _with_wide_bins(bins: Bins, stats: Stats, first: int, stop: int) -> Stats:
 @compiled
 def statistic_of_bin(bins: Bins, position: int, which: int) -> int:
     """ROWS or WEIGHT."""
-    if not holds_counts(bins):
+    if not holds_counts(bins.sums):
         return int64(bins.sums[unsigned(position * bins.width + which)])
     count = int64(0)
     for k in range(bins.width):

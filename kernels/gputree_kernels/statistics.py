@@ -195,27 +195,14 @@ def copied(stats: Stats, pad: Array, row: int) -> Stats:
 
 
 @compiled
-def with_sample(stats: Stats, sample: Sample) -> Stats:
-    return stats[0] + 1, stats[1] + sample[0], stats[2] + sample[1], stats[3] + sample[2]
-
-
-@variant(with_sample, np.ndarray)
-def _wide_with_sample(stats: Stats, sample: Sample) -> Stats:
-    stats[ROWS] += 1
-    stats[WEIGHT] += sample[0]
-    stats[unsigned(FIRST_CLASS + sample[1])] += sample[0]
-    return stats
-
-
-@compiled
-def with_sample_if(stats: Stats, sample: Sample, taken: int) -> Stats:
-    """`taken` is 0 or 1, and too random to branch on."""
+def with_sample(stats: Stats, sample: Sample, taken: int) -> Stats:
+    """Add a sample if `taken` is 1 and not 0, which can be too random to branch on."""
     rows, weight, a, b = stats
     return rows + taken, weight + taken * sample[0], a + taken * sample[1], b + taken * sample[2]
 
 
-@variant(with_sample_if, np.ndarray)
-def _wide_with_sample_if(stats: Stats, sample: Sample, taken: int) -> Stats:
+@variant(with_sample, np.ndarray)
+def _wide_with_sample(stats: Stats, sample: Sample, taken: int) -> Stats:
     stats[ROWS] += taken
     stats[WEIGHT] += taken * sample[0]
     stats[unsigned(FIRST_CLASS + sample[1])] += taken * sample[0]
@@ -250,21 +237,21 @@ def _wide_of_earlier_lanes(own: Stats, team: Team) -> Stats:
 @compiled
 def deposit(form: Form, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
     """Add a sample to the statistics that start at `sums[first]`, which other lanes share."""
-    add_to(sums, first + ROWS, 1, is_teams_own)
-    add_to(sums, first + WEIGHT, sample[0], is_teams_own)
-    add_to(sums, first + SUM, sample[1], is_teams_own)
-    add_to(sums, first + SQUARES, sample[2], is_teams_own)
+    _add_to(sums, first + ROWS, 1, is_teams_own)
+    _add_to(sums, first + WEIGHT, sample[0], is_teams_own)
+    _add_to(sums, first + SUM, sample[1], is_teams_own)
+    _add_to(sums, first + SQUARES, sample[2], is_teams_own)
 
 
 @variant(deposit, ManyClasses)
 def _wide_deposit(form: Form, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
-    add_to(sums, first + ROWS, 1, is_teams_own)
-    add_to(sums, first + WEIGHT, sample[0], is_teams_own)
-    add_to(sums, first + FIRST_CLASS + sample[1], sample[0], is_teams_own)
+    _add_to(sums, first + ROWS, 1, is_teams_own)
+    _add_to(sums, first + WEIGHT, sample[0], is_teams_own)
+    _add_to(sums, first + FIRST_CLASS + sample[1], sample[0], is_teams_own)
 
 
 @compiled
-def add_to(sums: Array, index: int, value: int, is_teams_own: bool) -> int:
+def _add_to(sums: Array, index: int, value: int, is_teams_own: bool) -> int:
     if is_teams_own:
         return add_in_team(sums, index, value)
     return add_atomically(sums, index, value)

@@ -2,8 +2,9 @@
 
 from .. import fields as at
 from ..compiling import Array, compiled, int64
-from ..primitives import Team, add_atomically, unsigned
-from ..statistics import Form, deposit, fraction_of, prefetch_outcome, row_of, sample_of, scale_of
+from ..primitives import Team, unsigned
+from ..statistics import Form, prefetch_outcome, row_of, scale_of
+from ..steps.counting import add_to_bin, clear, hand_in, sample_for
 from ..steps.refining import Rows, coming_row, prefetch_code
 
 
@@ -30,9 +31,9 @@ def count_entries(
     first, stop = groups[group], groups[group + 1]
     shared = histograms[tile[at.TILE_NODE]][first_cell[first] : first_cell[stop]]
     sums = shared if tile[at.TILE_IS_ALONE] else own_histograms[team.number][: len(shared)]
-    for cell in range(0 if tile[at.TILE_IS_ALONE] else len(sums)):
-        sums[cell] = 0
-    starts, width = first_cell[first:stop], form.width
+    n_own = 0 if tile[at.TILE_IS_ALONE] else len(sums)
+    clear(team, sums, n_own)
+    starts, offset = first_cell[first:stop], first_cell[first]
     scale, end = scale_of(nodes[tile[at.TILE_NODE]]), tile[at.TILE_STOP]
     for entry in range(tile[at.TILE_START], end):
         coming = coming_row(rows.entries, entry, end)
@@ -40,17 +41,7 @@ def count_entries(
         prefetch_outcome(rows.outcomes, coming)
         row = row_of(rows.entries, entry)
         codes = table_codes[unsigned(row)][first:stop]
-        if sums.itemsize == 4:
-            offset = rows.outcomes.labels[unsigned(row)] - first_cell[first]
-            for feature in range(len(starts)):
-                cell = starts[feature] + int64(codes[feature]) * (width - 2) + offset
-                sums[unsigned(cell)] += 1
-        else:
-            sample = sample_of(form, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
-            offset = -first_cell[first]
-            for feature in range(len(starts)):
-                cell = starts[feature] + int64(codes[feature]) * width + offset
-                deposit(form, sums, cell, sample, True)
-    for cell in range(0 if tile[at.TILE_IS_ALONE] else len(sums)):
-        if sums[cell]:
-            add_atomically(shared, cell, sums[cell])
+        sample = sample_for(sums, form, rows, entry, row, scale)
+        for feature in range(len(starts)):
+            add_to_bin(sums, form, starts[feature] - offset, int64(codes[feature]), sample)
+    hand_in(team, sums, n_own, shared)

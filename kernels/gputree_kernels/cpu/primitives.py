@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .. import primitives
-from ..compiling import Array, int64, variant
+from ..compiling import Array, compiled, int64, variant
 
 
 def _atomic(operation: str) -> Any:
@@ -66,19 +66,25 @@ def _address_of(array: Array, index: int) -> int:
     return int64(array.ctypes.data) + index * array.strides[0]
 
 
+@compiled
+def _element(array: Array, index: int) -> int:
+    array[primitives.unsigned(index)]  # costs nothing, unless Numba's bounds checks are on
+    return primitives.address_of(array, index)
+
+
 @variant(primitives.add_atomically, on="cpu")
 def _add_atomically(array: Array, index: int, value: int) -> int:
-    return _add(primitives.address_of(array, index), value, array)
+    return _add(_element(array, index), value, array)
 
 
 @variant(primitives.raise_atomically, on="cpu")
 def _raise_atomically(array: Array, index: int, value: int) -> None:
-    _max(primitives.address_of(array, index), value, array)
+    _max(_element(array, index), value, array)
 
 
 @variant(primitives.lower_atomically, on="cpu")
 def _lower_atomically(array: Array, index: int, value: int) -> None:
-    _min(primitives.address_of(array, index), value, array)
+    _min(_element(array, index), value, array)
 
 
 @variant(primitives.bits_of, on="cpu")

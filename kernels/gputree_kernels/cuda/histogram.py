@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from .. import fields as at
 from ..compiling import Array, compiled, int64
-from ..primitives import Team, add_atomically, dealt, lane, n_lanes, synchronize, unsigned
-from ..statistics import FIRST_CLASS, Form, deposit, fraction_of, row_of, sample_of, scale_of
+from ..primitives import Team, dealt, lane, n_lanes, unsigned
+from ..statistics import Form, row_of, scale_of
+from ..steps.counting import add_to_bin, clear, hand_in, sample_for
 from ..steps.refining import Rows
 
 # Adding straight to global memory moves a whole sector for each cell that is counted.
@@ -38,15 +39,10 @@ def count_entries(
     is_shared = len(result) <= len(sums) and len(result) <= _CELLS_PER_SECTOR * n_counted
     for feature in dealt(first, stop):
         starts[feature - first] = first_cell[feature] - first_cell[first]
-    for cell in dealt(0, len(result) if is_shared else 0):
-        sums[cell] = 0
-    synchronize(team)
+    clear(team, sums, len(result) if is_shared else 0)
     if is_shared:
         _count(form, rows, tile, node, counter, first, starts, sums)
-        synchronize(team)
-        for cell in dealt(0, len(result)):
-            if sums[cell]:
-                add_atomically(result, cell, sums[cell])
+        hand_in(team, sums, len(result), result)
     else:
         _count(form, rows, tile, node, counter, first, starts, result)
 
@@ -77,17 +73,8 @@ def _count(
         while entry < end:
             row = row_of(rows.entries, entry)
             codes = counter.words[unsigned(row), unsigned(word)] >> skipped_bits
-            if sums.itemsize == 4:
-                sample = int64(rows.outcomes.labels[unsigned(row)]), row, row
-            else:
-                sample = sample_of(
-                    form, rows.outcomes, row, fraction_of(rows.entries, entry), scale
-                )
+            sample = sample_for(sums, form, rows, entry, row, scale)
             for feature in range(low, high):
                 code, codes = codes & ((1 << bits) - 1), codes >> bits
-                start = int64(starts[unsigned(feature)])
-                if sums.itemsize == 4:
-                    add_atomically(sums, start + code * (form.width - FIRST_CLASS) + sample[0], 1)
-                else:
-                    deposit(form, sums, start + code * form.width, sample, True)
+                add_to_bin(sums, form, int64(starts[unsigned(feature)]), code, sample)
             entry += rows_at_once

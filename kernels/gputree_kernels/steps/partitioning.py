@@ -9,6 +9,7 @@ from ..compiling import Array, compiled, int64
 from ..primitives import (
     Team,
     add_atomically,
+    add_in_team,
     dealt,
     float_from,
     lane,
@@ -30,7 +31,6 @@ from ..statistics import (
     Entries,
     Form,
     add_as_team,
-    add_to,
     as_stats,
     blank,
     deposit,
@@ -40,9 +40,9 @@ from ..statistics import (
     sample_of,
     scale_of,
     with_sample,
-    with_sample_if,
 )
 from .coding import Binning
+from .counting import clear, hand_in
 from .refining import Rows, coming_row, prefetch_code
 
 # Each team has this many int64 to count in. A split that needs more counts in place, atomically.
@@ -80,15 +80,13 @@ def route_entries(
         return
     scale, n_sums = scale_of(node), (node[at.N_CHILDREN] + 1) * form.width
     is_own = n_sums <= TEAM_SUMS
-    sums = _cleared(team, splits.team_sums[team.number], n_sums) if is_own else tally
+    sums = splits.team_sums[team.number] if is_own else tally
+    clear(team, sums, n_sums if is_own else 0)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
         first = int64(splits.branches[unsigned(entry)]) * form.width
         deposit(form, sums, first, sample_of(form, rows.outcomes, row, fraction, scale), is_own)
-    synchronize(team)
-    for place in dealt(0, n_sums if is_own else 0):
-        if sums[place]:
-            add_atomically(tally, place, sums[place])
+    hand_in(team, sums, n_sums if is_own else 0, tally)
 
 
 @compiled
@@ -112,8 +110,8 @@ def _tally_two(
     both, right = blank(like, pad, OWN), blank(like, pad, AFTER)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         sample = sample_of(form, rows.outcomes, row_of(rows.entries, entry), 1.0, scale)
-        both = with_sample(both, sample)
-        right = with_sample_if(right, sample, int64(branches[unsigned(entry)]))
+        both = with_sample(both, sample, 1)
+        right = with_sample(right, sample, int64(branches[unsigned(entry)]))
     for k in range(len(both)):
         add_as_team(team, tally, k, both[k] - right[k])
         add_as_team(team, tally, form.width + k, right[k])
@@ -163,11 +161,11 @@ def move_entries(
     if _is_two_way(node, entries):
         _move_two(team, entries, tile, splits.branches, family, moved)
         return
-    is_own = n_children < TEAM_SUMS
-    cursors = _cleared(team, splits.team_sums[team.number], n_children + 1 if is_own else 0)
+    is_own, cursors = n_children < TEAM_SUMS, splits.team_sums[team.number]
     if is_own:
+        clear(team, cursors, n_children + 1)
         for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-            add_to(cursors, int64(splits.branches[unsigned(entry)]), 1, True)
+            add_in_team(cursors, int64(splits.branches[unsigned(entry)]), 1)
         synchronize(team)
         for child in dealt(0, n_children):
             wanted = cursors[child] + cursors[n_children]
@@ -177,7 +175,7 @@ def move_entries(
         branch, row = int64(splits.branches[unsigned(entry)]), entries.rows[unsigned(entry)]
         takes_all = branch == n_children
         for child in range(0 if takes_all else branch, min(branch + 1, n_children)):
-            place = add_to(cursors, child, 1, True) if is_own else _claim(family[child], 1)
+            place = add_in_team(cursors, child, 1) if is_own else _claim(family[child], 1)
             moved.rows[place] = row
             if len(moved.fractions):
                 moved.fractions[place] = passed_on(
@@ -218,11 +216,3 @@ def passed_on(fraction: float, child: Array, takes_all: bool) -> float:
 @compiled
 def _claim(child: Array, n_entries: int) -> int:
     return child[at.START] + add_atomically(child, at.FILLED, n_entries)
-
-
-@compiled
-def _cleared(team: Team, sums: Array, size: int) -> Array:
-    for place in dealt(0, size):
-        sums[place] = 0
-    synchronize(team)
-    return sums

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..cells import FLOAT, Layout, Source, is_missing, layout_of, read_key
+from ..cells import ADDRESS, FLOAT, Layout, Source, is_missing, layout_of, read_key
 from ..compiling import Array, compiled, int64, variant
 from ..primitives import Team, load_float, multiply, raise_atomically, unsigned, worker
 from ..rules.routing import Test, branch_of, threshold_branch
@@ -73,11 +73,9 @@ def step_down(routes: Any, source: Source, first: Layout, node: int, row: int) -
 @variant(step_down, FloatRoutes)
 def _step_by_float(routes: FloatRoutes, source: Source, first: Layout, node: int, row: int) -> int:
     feature, link = routes.tests[unsigned(2 * node)], int64(routes.tests[unsigned(2 * node + 1)])
-    address = source.layouts[unsigned(feature), 0] + row * first.stride
-    value, threshold = (
-        load_float(source.memory, address, first.n_bytes),
-        routes.thresholds[unsigned(node)],
-    )
+    address = source.layouts[unsigned(feature), ADDRESS] + row * first.stride
+    value = load_float(source.memory, address, first.n_bytes)
+    threshold = routes.thresholds[unsigned(node)]
     return (link >> 1) + threshold_branch(value, threshold, value != value, link & 1)
 
 

@@ -103,10 +103,7 @@ def load_run(
         prefetch_cell(layout, coming)
         prefetch_outcome(rows.outcomes, coming)
         entry = int64(members[unsigned(cell)])
-        row, fraction = (
-            row_of(rows.entries, entry),
-            fraction_of(rows.entries, entry),
-        )
+        row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
         keys[unsigned(cell)] = read_key(rows.source, layout, row)
         put_sample(samples, cell, sample_of(form, rows.outcomes, row, fraction, scale))
 

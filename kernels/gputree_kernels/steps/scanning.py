@@ -78,13 +78,18 @@ class Search(NamedTuple):
 
 
 @compiled
+def bins_of(binning: Binning, search: Search, index: int) -> Bins:
+    return Bins(search.histograms[index], search.bin_width, binning.edges)
+
+
+@compiled
 def feature_in_node(
     rules: Rules, binning: Binning, search: Search, index: int, feature: int, pad: Array
 ) -> tuple[Judge, Bins, Stats]:
     """The judge of a feature's cuts, the node's histogram, and the rows that miss the feature."""
     node = search.nodes[index]
     total, stop = totals_of(rules, node), binning.first_bin[feature + 1]
-    bins = Bins(search.histograms[index], search.bin_width, binning.edges)
+    bins = bins_of(binning, search, index)
     missing = with_items(bins, blank(total, pad, MISSING), stop - 1, stop)
     return for_feature(rules, judge_of(rules, node, total), feature, missing, pad), bins, missing
 
@@ -229,7 +234,7 @@ def _mark_reaching(
 @compiled
 def list_runs(index: int, team: Team, binning: Binning, search: Search, runs: Array) -> None:
     """A team numbers one node's marked bins and gives each room for its cells; a lane a feature."""
-    bins = Bins(search.histograms[index], search.bin_width, binning.edges)
+    bins = bins_of(binning, search, index)
     run_of = search.run_of[index]
     for feature in dealt(0, len(binning.first_bin) - 1):
         candidate = search.candidates[index, feature]
@@ -271,7 +276,7 @@ def choose_splits(
     judge = judge_of(rules, node, totals_of(rules, node))
     if lane() != 0 or not choose_split(rules, judge, node, candidates):
         return
-    bins = Bins(search.histograms[index], search.bin_width, binning.edges)
+    bins = bins_of(binning, search, index)
     first, stop = binning.first_bin[node[at.FEATURE]], binning.first_bin[node[at.FEATURE] + 1]
     if is_nominal(rules, node[at.FEATURE]):
         levels, pad = levels_of(teams_levels, team.number), search.pads[worker(team)]

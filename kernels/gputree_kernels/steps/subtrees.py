@@ -224,10 +224,8 @@ def _split(
         whole = int64(0), node[at.SIZE]
         assign_categories(levels, rules, judge, cells, whole, pad, node)
         node[at.FIRST_LISTED] = add_atomically(forest.counters, N_LISTED, node[at.N_LISTED])
-    first, n_children = (
-        add_atomically(forest.counters, N_NODES, node[at.N_CHILDREN]),
-        node[at.N_CHILDREN],
-    )
+    n_children = node[at.N_CHILDREN]
+    first = add_atomically(forest.counters, N_NODES, n_children)
     has_room = node[at.FIRST_LISTED] + node[at.N_LISTED] <= len(forest.listed)
     if not has_room or first + n_children > len(forest.nodes):
         node[at.KIND] = at.LEAF
@@ -293,7 +291,7 @@ def _weigh(
     for place in range(len(members)):
         row = int64(bench.rows[unsigned(members[place])])
         sample = sample_of(rules.form, outcomes, row, fractions[place], scale)
-        total = with_sample(total, sample)
+        total = with_sample(total, sample, 1)
         child[at.LOSS] += loss_of(rules, outcomes, row, sample[0], scale)
     child[at.LOWEST], child[at.HIGHEST] = extent[0], extent[1]
     note_scale(child, scale)

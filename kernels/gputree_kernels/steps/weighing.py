@@ -64,7 +64,7 @@ def total_nodes(
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         row = row_of(entries, entry)
         sample = sample_of(rules.form, outcomes, row, fraction_of(entries, entry), scale)
-        total = with_sample(total, sample)
+        total = with_sample(total, sample, 1)
         loss += loss_of(rules, outcomes, row, sample[0], scale)
     for k in range(WEIGHT, len(total)):
         add_as_team(team, node, at.TOTALS + k, total[k])

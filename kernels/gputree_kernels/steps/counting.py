@@ -1,0 +1,40 @@
+"""What both processors' histogram kernels do with a row, and with a team's own sums."""
+
+from ..compiling import Array, compiled, int64
+from ..primitives import Team, add_atomically, add_in_team, dealt, synchronize, unsigned
+from ..sequences import holds_counts
+from ..statistics import FIRST_CLASS, Form, Sample, Scale, deposit, fraction_of, sample_of
+from .refining import Rows
+
+
+@compiled
+def sample_for(sums: Array, form: Form, rows: Rows, entry: int, row: int, scale: Scale) -> Sample:
+    """What an entry adds to a bin of `sums`."""
+    if holds_counts(sums):
+        return int64(1), int64(rows.outcomes.labels[unsigned(row)]), int64(0)
+    return sample_of(form, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
+
+
+@compiled
+def add_to_bin(sums: Array, form: Form, start: int, code: int, sample: Sample) -> None:
+    """The feature's bins begin at `sums[start]`."""
+    if holds_counts(sums):
+        add_in_team(sums, start + code * (form.width - FIRST_CLASS) + sample[1], 1)
+    else:
+        deposit(form, sums, start + code * form.width, sample, True)
+
+
+@compiled
+def clear(team: Team, sums: Array, size: int) -> None:
+    for place in dealt(0, size):
+        sums[place] = 0
+    synchronize(team)
+
+
+@compiled
+def hand_in(team: Team, sums: Array, size: int, totals: Array) -> None:
+    """Add a team's own sums to those that all teams share."""
+    synchronize(team)
+    for place in dealt(0, size):
+        if sums[place]:
+            add_atomically(totals, place, sums[place])
