@@ -116,7 +116,7 @@ class Audit:
             assert (lower < score - EXACT_TIE).all(), f"node {node} ties with a lower threshold"
 
 
-def assert_exact(model, X, y, sample_weight=None):
+def audited(model, X, y, sample_weight=None):
     """Fit; then each split must be the best there is, and each leaf must have had to stop."""
     audit = Audit(model.fit(X, y, sample_weight), X, y, sample_weight)
     for node, rows, branch, scorer in audit.nodes():
@@ -129,4 +129,8 @@ def assert_exact(model, X, y, sample_weight=None):
             audit.check_split(node, score, audit.best_scores(rows, scorer))
             if audit.tree.kind[node] == NodeKind.THRESHOLD:
                 audit.check_threshold(node, rows, score, scorer)
-    assert audit.tree.n_nodes > 1
+    return model
+
+
+def assert_exact(model, X, y, sample_weight=None):
+    assert audited(model, X, y, sample_weight).tree_.n_nodes > 1

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from engine.brute_force import cuts, entropy, sums_by
-from engine.walk import read_columns
+from engine.walk import read_columns, threshold_of
 
 SLACK = 1e-6
 
@@ -92,6 +92,18 @@ class PlainC45:
     def predict_proba(self, X):
         columns = read_columns(X)
         return np.array([self.root.predict(columns, row) for row in range(len(X))])
+
+    def assert_same_as(self, model, X):
+        """A fitted model must have this tree, and give its answers for `X`."""
+        tree, nodes = model.tree_, self.root.breadth_first()
+        assert tree.feature.tolist() == [node.feature for node in nodes]
+        for i, node in enumerate(nodes):
+            if node.threshold is not None:
+                column = self.columns[node.feature]
+                assert threshold_of(tree, i, column) == node.threshold, f"node {i}"
+        counts = tree.value * tree.weight[:, None]
+        np.testing.assert_allclose(counts, [node.counts for node in nodes], atol=1e-6)
+        np.testing.assert_allclose(model.predict_proba(X), self.predict_proba(X), atol=1e-6)
 
     def grow(self, rows, weights):
         node = Node(weights @ self.one_hot[rows])

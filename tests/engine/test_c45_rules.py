@@ -1,12 +1,10 @@
 """Unpruned C4.5 against a plain implementation of its rules."""
 
-import numpy as np
 import pytest
 
 from engine import tables
 from engine.plain_c45 import PlainC45
 from engine.tables import make_table, make_weights
-from engine.walk import read_columns, threshold_of
 from gputree import C45Classifier
 
 pytestmark = pytest.mark.usefixtures("small_sizes")
@@ -14,18 +12,8 @@ pytestmark = pytest.mark.usefixtures("small_sizes")
 
 def assert_follows_the_rules(X, y, sample_weight=None, min_leaf=2):
     model = C45Classifier(pruning=None, min_samples_leaf=min_leaf).fit(X, y, sample_weight)
-    plain = PlainC45(X, y, sample_weight, min_leaf)
-    tree, nodes, columns = model.tree_, plain.root.breadth_first(), read_columns(X)
-    assert len(nodes) > 1
-    assert tree.feature.tolist() == [node.feature for node in nodes]
-    for i, node in enumerate(nodes):
-        if node.threshold is not None:
-            assert threshold_of(tree, i, columns[node.feature]) == node.threshold, f"node {i}"
-    counts = tree.value * tree.weight[:, None]
-    np.testing.assert_allclose(counts, [node.counts for node in nodes], atol=1e-6)
-    np.testing.assert_allclose(
-        model.predict_proba(X[:200]), plain.predict_proba(X[:200]), atol=1e-6
-    )
+    assert model.tree_.n_nodes > 1
+    PlainC45(X, y, sample_weight, min_leaf).assert_same_as(model, X[:200])
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

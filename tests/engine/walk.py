@@ -23,6 +23,10 @@ def read_columns(X):
 
 def read_column(series):
     missing = series.isna().to_numpy()
+    if series.dtype.kind in "bO":
+        series = series.astype("category")
+    if series.dtype.kind in "mM":
+        return Column(series.to_numpy().view(np.int64), missing, 0)
     if series.dtype == "category":
         n_levels = 0 if series.cat.ordered else len(series.cat.categories)
         return Column(series.cat.codes.to_numpy(np.int64), missing, n_levels)
