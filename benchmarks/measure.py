@@ -75,7 +75,8 @@ def held_out_score(predict: Callable[[Any], Any], data: Data) -> float:
 
 def time_phases(model: Any, data: Data) -> dict[str, float]:
     """Grow the tree of a gputree estimator once more, with a clock on each phase."""
-    seconds, (shard, _) = time_once(lambda: model._open_shard(data.X, data.y, data.weights))
-    phases = {"input": seconds}
-    grow(shard, model._settings(*data.X.shape), seconds=phases)
+    start = time.perf_counter()
+    with model._opened(data.X, data.y, data.weights) as given:
+        phases = {"input": time.perf_counter() - start}
+        grow(given.shards, model._settings(*data.X.shape), seconds=phases)
     return phases

@@ -14,7 +14,8 @@ from benchmarks.data import Generated, Real, Source
 from benchmarks.measure import median_seconds, time_once
 from benchmarks.report import duration, machine, markdown
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.backends import open_shard
+from gputree.backends import Shards, open_device
+from gputree.backends.shard import Shard, outcomes_of
 from gputree.pruning.error_based import collapse, prune_error_based
 from gputree.pruning.pessimistic import prune_pessimistic
 from gputree.pruning.reduced_error import prune_reduced_error
@@ -68,9 +69,9 @@ def time_large_tree(source: Source) -> str:
     fit, _ = time_once(lambda: model.fit(data.X, data.y))
     tree, n_held_out = model.tree_, len(data.y) // 3
     target = read_target(data.y[:n_held_out], None, n_held_out, regression=False)
-    n_threads = model._n_threads()
-    shard = open_shard(*read_table(data.X[:n_held_out]), target, "cpu", n_threads)
-    validation = Sample(shard, n_threads)
+    table, schema = read_table(data.X[:n_held_out])
+    shard = Shard(table, outcomes_of(target), open_device("cpu", model._n_threads()))
+    validation = Sample(Shards.whole(shard, schema, target))
     work = {
         "pessimistic": lambda: prune_pessimistic(tree),
         "error-based, no raising": lambda: prune_error_based(collapse(tree), 0.25),

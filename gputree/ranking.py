@@ -1,13 +1,16 @@
 """Each feature's best split of some rows, side by side."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
 from itertools import compress
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
-from gputree.backends import choose_device, open_shard
+from gputree.backends import Shards, choose_device, open_device
+from gputree.backends.shard import Shard, outcomes_of
 from gputree.estimators import DecisionTreeRegressor, ID3Classifier
 from gputree.explanation.conditions import branch_conditions
 from gputree.explanation.wording import Wording, printable
@@ -15,7 +18,8 @@ from gputree.grower import Stump, grow_stump
 from gputree.grower.rules import counts_towards_average
 from gputree.prediction import Predictor
 from gputree.settings import Algorithm, Settings
-from gputree.table import conform, read_table
+from gputree.sharding import Reader, open_data
+from gputree.sharding.parts import is_lazy
 from gputree.table.columns import Table, Target
 from gputree.table.placement import beside, device_of
 from gputree.table.schema import FeatureKind, Schema
@@ -86,17 +90,17 @@ def rank_splits(
         raise ValueError(f"criterion must be one of {', '.join(_CRITERIA)}, not {criterion!r}.")
     if model is not None:
         model._fitted_tree()
-        estimator, table, schema = model, conform(X, model.schema_), model.schema_
+        estimator, reader = model, Reader(model._regression, schema=model.schema_)
     elif node == 0:
         is_regression = criterion in _REGRESSION_CRITERIA
         estimator = DecisionTreeRegressor() if is_regression else ID3Classifier()
         estimator.set_params(criterion=criterion or "entropy")
-        table, schema = read_table(X, categorical_features)
+        reader = Reader(is_regression, categorical_features)
     else:
         raise ValueError("node names a node of a fitted model, so pass model too.")
     if criterion not in (None, estimator._criterion()):
         raise ValueError(f"The model ranks by {estimator._criterion()!r}, so leave criterion out.")
-    schema, target = estimator._read_target(schema, y, sample_weight, table.n_rows)
+    table, schema, target = _read(estimator, reader, X, y, sample_weight)
     settings = estimator._settings(table.n_rows, table.n_features)
     if node != 0:
         target, settings = _at_node(model, node, table, target, settings)
@@ -104,9 +108,23 @@ def rank_splits(
     for index in range(table.n_features):
         column, own_schema = _one_column(table, schema, index)
         own = replace(settings, monotonic=settings.monotonic and (settings.monotonic[index],))
-        shard = open_shard(column, own_schema, target, device, estimator._n_threads())
-        splits.append(_describe(grow_stump(shard, own), own_schema))
+        shard = Shard(column, outcomes_of(target), open_device(device, estimator._n_threads()))
+        splits.append(
+            _describe(grow_stump(Shards.whole(shard, own_schema, target), own), own_schema)
+        )
     return Ranking(_best_first(splits, settings, schema, table.n_rows))
+
+
+def _read(
+    estimator: Any, reader: Reader, X: Any, y: Any, weights: Any
+) -> tuple[Table, Schema, Target]:
+    if is_lazy(X):
+        raise TypeError(f"rank_splits needs a table in memory, and X is a {type(X).__name__}.")
+    with open_data(X, y, weights, None, reader, sys.maxsize) as data:
+        by_class = data.class_weights(getattr(estimator, "class_weight", None))
+        data = estimator._prepare(data.weighted(by_class))
+        [(table, target)] = data.pieces.collect(attrgetter("table", "target"))
+        return table, data.schema, target
 
 
 def _at_node(

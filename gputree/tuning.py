@@ -1,6 +1,6 @@
 """Sizes that trade time against memory. None of them changes the tree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 MEBIBYTE = 2**20
 
@@ -17,6 +17,18 @@ class Tuning:
     tile_rows: int  # handled by one team at a time
     scratch_bytes: int  # for all teams of one launch
     spare_scratch: int  # elements to spare, so that a scratch array is seldom allocated again
+
+    def within(self, n_bytes: float) -> "Tuning":
+        """These sizes, or smaller ones whose workspace takes about so many bytes in all."""
+        wanted = {
+            "pool_cells": n_bytes / 64,
+            "batch_bytes": n_bytes / 8,
+            "round_cells": n_bytes / 128,
+            "scratch_bytes": n_bytes / 4,
+            "spare_scratch": n_bytes / 4096,
+        }
+        sizes = {name: max(int(min(size, getattr(self, name))), 1) for name, size in wanted.items()}
+        return replace(self, **sizes)
 
 
 CPU = Tuning(

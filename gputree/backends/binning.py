@@ -1,30 +1,35 @@
 """Chooses each feature's bins from a sample of the rows, and codes the table."""
 
-from typing import NamedTuple
+import math
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends.cpu import on_host
 from gputree.backends.device import Device
+from gputree.backends.layouts import kinds_of
+from gputree.backends.shard import Shard
+from gputree.backends.spread import Spread
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
 from gputree.tree import starts_of
 from gputree_kernels.cells import MISSING_KEY, Source
 from gputree_kernels.cpu.edges import index_edges, place_edges
-from gputree_kernels.steps.coding import N_SLOTS, Binning, Index, code_rows, hash_rows, read_sample
+from gputree_kernels.steps.coding import N_SLOTS, Binning, Index, code_rows
 
 _BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a byte's worth
 _FINE_EDGES = 2046
 _SAMPLE_PER_BIN = 32
 _C45_VALUES = 2048  # C4.5 refines every bin of several values, so it gives up to this many a bin
-_HASH_RANGE = 2**31
+_HASH_RANGE = 2**63
 _FIRST_HASHED = 3
-_CODED_TOGETHER = 256  # features, since each needs an index while it is coded
+_CODED_TOGETHER = 256  # features at most, since each needs an index while it is coded
 _CODE_ALIGNMENT = 8  # bytes; a GPU reads a row's codes a word at a time
 
 
-Layouts = NDArray[np.int64]  # those of a source, on the host
+Layouts = NDArray[np.int64]  # on the host, and without addresses
 
 
 class Grain(NamedTuple):
@@ -38,6 +43,7 @@ class Grain(NamedTuple):
 class Bins(NamedTuple):
     on_device: Binning
     on_host: Binning
+    layouts: Layouts
 
 
 def no_binning(device: Device) -> Binning:
@@ -45,49 +51,57 @@ def no_binning(device: Device) -> Binning:
     return Binning(keys, keys, device.upload(np.empty(0, np.uint8)))
 
 
-def choose_bins(
-    device: Device,
-    source: Source,
-    layouts: Layouts,
-    rows: Array,
-    n_levels: NDArray[np.int64],
-    grain: Grain,
-) -> Bins:
-    """Bins for the given rows. A nominal feature has one for each of its `n_levels`."""
-    max_bins, is_c45, is_fine = grain
+def choose_bins(shards: Spread[Shard], n_levels: NDArray[np.int64], grain: Grain) -> Bins:
+    """Bins for the rows that have weight. A nominal feature has one for each of its `n_levels`."""
+    device, (max_bins, is_c45, is_fine) = shards.venue.device, grain
     limit = max_bins - 1 if max_bins else _FINE_EDGES if is_fine else _BYTE_EDGES
     size = _SAMPLE_PER_BIN * (_C45_VALUES // 2 if is_c45 else max(limit, _BYTE_EDGES))
+    rows = shards.map(Shard.weighty_rows)
+    n_rows, layouts = sum(rows.collect(len)), np.max(shards.collect(_kinds), axis=0)
     if max_bins is None:
-        rows = _any_rows(device, rows, size)
+        rows = shards.map(_any_rows, rows, size / n_rows) if n_rows > size else rows
     else:
-        rows = _hashed_rows(device, source, rows, size := 2 * size)
-    parts, at_once = [], max(device.tuning.batch_bytes // (8 * len(rows)), 1)
+        rows = _hashed_rows(shards, rows, n_rows, len(n_levels), size := 2 * size)
+    parts, at_once = [], max(device.tuning.batch_bytes // (8 * sum(rows.collect(len))), 1)
     for first in range(0, len(n_levels), at_once):
         some = slice(first, first + at_once)
-        sample = _sorted_keys(device, source._replace(layouts=source.layouts[some]), rows, size)
+        sample = _sorted_keys(shards.collect(Shard.keys_of_rows, rows, some), size)
         limits = _c45_limits(sample) if is_c45 and max_bins is None else np.full(len(sample), limit)
         parts += _edges(layouts[some], sample, limits, n_levels[some], isolates=max_bins is None)
     edges, first_bin = np.concatenate(parts), starts_of(np.array([*map(len, parts), 0]))
     is_single = np.append(False, edges[1:] - 1 == edges[:-1])
     is_single[first_bin[:-1]] = is_single[first_bin[1:] - 1] = False
     binning = Binning(first_bin, edges, is_single.view(np.uint8))
-    return Bins(Binning(*map(device.upload, binning)), binning)
+    return Bins(device.upload_all(binning), binning, layouts)
 
 
-def code_table(device: Device, source: Source, layouts: Layouts, n_rows: int, bins: Bins) -> Array:
+def code_table(shard: Shard, bins: Bins) -> Array:
     """Each cell's bin, in rows that are padded to whole words."""
-    most = np.diff(bins.on_host.first_bin).max()
-    dtype = np.dtype(np.uint8 if most <= 2**8 else np.uint16 if most <= 2**16 else np.int32)
+    device, n_rows, n_features = shard.device, shard.table.n_rows, shard.table.n_features
+    dtype = code_type(int(np.diff(bins.on_host.first_bin).max()))
     per_word = _CODE_ALIGNMENT // dtype.itemsize
-    codes = device.xp.empty((n_rows, -(-len(layouts) // per_word) * per_word), dtype)
-    float_edges = np.full(len(bins.on_host.edges), np.nan)
-    for first in range(0, len(layouts), _CODED_TOGETHER):
-        size = min(_CODED_TOGETHER, len(layouts) - first)
+    codes = device.xp.empty((n_rows, -(-n_features // per_word) * per_word), dtype)
+    binning, float_edges = (
+        device.upload_all(bins.on_device),
+        np.full(len(bins.on_host.edges), np.nan),
+    )
+    at_once = np.clip(device.tuning.batch_bytes // (N_SLOTS * dtype.itemsize), 1, _CODED_TOGETHER)
+    for first in range(0, n_features, at_once):
+        size = int(min(at_once, n_features - first))
         index = Index(first, float_edges, np.zeros(size), np.empty((size, N_SLOTS), dtype))
-        on_host(index_edges, size, Source(0, layouts), bins.on_host, index)
-        index = Index(first, *map(device.upload, index[1:]))
-        device.for_rows(code_rows, n_rows, size, source, bins.on_device, index, codes)
+        on_host(index_edges, size, Source(0, bins.layouts), bins.on_host, index)
+        device.for_rows(
+            code_rows, n_rows, size, shard.source, binning, device.upload_all(index), codes
+        )
     return codes
+
+
+def code_type(n_bins: int) -> np.dtype[Any]:
+    return np.dtype(np.uint8 if n_bins <= 2**8 else np.uint16 if n_bins <= 2**16 else np.int32)
+
+
+def _kinds(shard: Shard) -> Layouts:
+    return kinds_of(shard.table)
 
 
 def _c45_limits(sample: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -113,37 +127,38 @@ def _edges(
     ]
 
 
-def _any_rows(device: Device, rows: Array, size: int) -> Array:
+def _any_rows(shard: Shard, rows: Array, share: float) -> Array:
     """An exact tree is the same for any bins, so its sample need only be spread out."""
-    if len(rows) <= size:
-        return rows
-    places = (np.arange(size) + np.random.default_rng(0).random(size)) * (len(rows) / size)
-    return rows[device.upload(places.astype(np.int64))]
+    size = math.ceil(share * len(rows))
+    places = (np.arange(size) + np.random.default_rng(0).random(size)) * (len(rows) / max(size, 1))
+    return rows[shard.device.upload(places.astype(np.int64))]
 
 
-def _hashed_rows(device: Device, source: Source, rows: Array, size: int) -> Array:
+def _hashed_rows(
+    shards: Spread[Shard], rows: Spread[Array], n_rows: int, n_features: int, size: int
+) -> Spread[Array]:
     """About `size` rows or more, picked by their values and so whatever their order."""
-    if len(rows) <= 2 * size:
-        return rows
-    xp, n_features = device.xp, len(source.layouts)
     # Rows that agree in the hashed columns are picked together. If that leaves too few different
     # ones, hash every column, and then cast a wider net.
-    n_hashed, limit = min(_FIRST_HASHED, n_features), _HASH_RANGE * size // len(rows)
-    while limit < _HASH_RANGE:
-        hashes, some = xp.zeros(len(rows), np.int32), source.layouts[:n_hashed]
-        device.for_rows(
-            hash_rows, len(rows), 2 * n_hashed, Source(source.memory, some), rows, hashes
-        )
-        picked = xp.flatnonzero(hashes < limit)
-        if len(xp.unique(hashes[picked])) >= size // 4:
-            return rows[picked]
+    n_hashed, limit = min(_FIRST_HASHED, n_features), _HASH_RANGE * size // n_rows
+    while limit < _HASH_RANGE and n_rows > 2 * size:
+        picked = shards.map(_hashed_below, rows, n_hashed, limit)
+        if len(np.unique(np.concatenate(picked.collect(itemgetter(1))))) >= size // 4:
+            return picked.map(itemgetter(0))
         n_hashed, limit = n_features, limit * (4 if n_hashed == n_features else 1)
     return rows
 
 
-def _sorted_keys(device: Device, source: Source, rows: Array, size: int) -> NDArray[np.int64]:
-    """Each feature's keys in the rows, ascending, and thinned evenly to under twice `size`."""
-    keys, step = device.xp.empty((len(source.layouts), len(rows)), np.int64), len(rows) // size
-    device.for_rows(read_sample, len(rows), 8 * len(keys), source, rows, keys)
+def _hashed_below(shard: Shard, rows: Array, n_hashed: int, limit: int) -> tuple[Array, Array]:
+    """The rows whose hashes are below a limit, and those hashes' distinct values."""
+    xp, hashes = shard.device.xp, shard.hashes(rows, n_hashed)
+    picked = xp.flatnonzero(hashes < limit)
+    return rows[picked], to_host(xp.unique(hashes[picked]))
+
+
+def _sorted_keys(of_shards: list[Array], size: int) -> NDArray[np.int64]:
+    """Each feature's keys, ascending, and thinned evenly to under twice `size`."""
+    keys = of_shards[0] if len(of_shards) == 1 else np.concatenate(of_shards, axis=1)
     keys.sort(axis=1)
+    step = keys.shape[1] // size
     return to_host(keys[:, step // 2 :: step].copy() if step > 1 else keys)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.device import WARP, Crew, Device, Kernel, Segments
+from gputree.backends.device import WARP, Crew, Device, Histograms, Kernel, Segments
 from gputree.backends.layouts import arrays_of, layouts_of
 from gputree.table.columns import Array, Table
 from gputree.table.placement import to_host
@@ -17,6 +17,7 @@ from gputree_kernels.cpu.histogram import count_entries
 from gputree_kernels.cpu.refining import Scratch, refine_runs
 from gputree_kernels.cpu.sorting import spare_size
 from gputree_kernels.rules.judging import Rules
+from gputree_kernels.statistics import Form
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.refining import Round, Rows
 from gputree_kernels.steps.scanning import Search
@@ -31,13 +32,13 @@ class CpuDevice(Device):
     name, xp = "cpu", np
 
     def __init__(self, n_threads: int = 1) -> None:
-        super().__init__()
-        self.tuning, self._n_threads = tuning.CPU, n_threads
+        super().__init__(n_threads)
+        self.tuning = tuning.CPU
 
     @cached_property
     def _pool(self) -> ThreadPoolExecutor:
         """Each device has its own threads, which end with it, so a fork inherits no dead pool."""
-        return ThreadPoolExecutor(self._n_threads - 1, "gputree")
+        return ThreadPoolExecutor(self.n_threads - 1, "gputree")
 
     def upload(self, array: Array) -> Array:
         array = to_host(array)
@@ -53,7 +54,7 @@ class CpuDevice(Device):
         self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0, team_bytes: int = 0
     ) -> Crew:
         affordable = self.tuning.scratch_bytes // max(lane_bytes + team_bytes, 1)
-        n_teams = min(self._n_threads, n_tasks, work // _WORK_PER_THREAD, affordable)
+        n_teams = min(self.n_threads, n_tasks, work // _WORK_PER_THREAD, affordable)
         return Crew(n_tasks, max(n_teams, 1), 1)
 
     def sort_spare(self, n_keys: int) -> int:
@@ -77,29 +78,21 @@ class CpuDevice(Device):
                     helper.result()
 
     def count(
-        self,
-        rules: Rules,
-        rows: Rows,
-        codes: Array,
-        segments: Segments,
-        first_bin: Array,
-        search: Search,
+        self, form: Form, rows: Rows, codes: Array, segments: Segments, histograms: Histograms
     ) -> None:
-        histograms, n_features = search.histograms, len(first_bin) - 1
-        first_cell = first_bin * search.bin_width
-        group_of = first_cell[:-1] * histograms.itemsize // _GROUP_BYTES
+        sums, nodes, first_cell = histograms
+        n_features = len(first_cell) - 1
+        group_of = first_cell[:-1] * sums.itemsize // _GROUP_BYTES
         groups = np.append(np.flatnonzero(np.diff(group_of, prepend=-1)), n_features)
         n_rows, n_groups = int(segments.sizes.sum()), len(groups) - 1
-        fair_share = n_rows * n_groups // (4 * self._n_threads)
-        shortest = _ROWS_PER_SHARED_CELL * histograms.shape[1] // n_features
+        fair_share = n_rows * n_groups // (4 * self.n_threads)
+        shortest = _ROWS_PER_SHARED_CELL * sums.shape[1] // n_features
         tiles = segments.tiles(max(fair_share, min(shortest, 16 * self.tuning.tile_rows)))
         crew = self.crew(len(tiles) * n_groups, n_rows * n_features)
         widest = int(np.diff(first_cell[groups]).max())
-        own = self.scratch("own histograms", (crew.n_teams, widest), histograms.dtype)
+        own = self.scratch("own histograms", (crew.n_teams, widest), sums.dtype)
         self.launch(
-            count_entries,
-            crew,
-            *(rules.form, rows, codes, tiles, search.nodes, groups, first_cell, histograms, own),
+            count_entries, crew, form, rows, codes, tiles, nodes, groups, first_cell, sums, own
         )
 
     def refine(

@@ -8,7 +8,16 @@ import cupy
 import numpy as np
 
 from gputree import tuning
-from gputree.backends.device import BLOCK, WARP, Crew, Device, Kernel, Segments, pad_bytes
+from gputree.backends.device import (
+    BLOCK,
+    WARP,
+    Crew,
+    Device,
+    Histograms,
+    Kernel,
+    Segments,
+    pad_bytes,
+)
 from gputree.backends.layouts import arrays_of, layouts_of
 from gputree.table.columns import Array, Table
 from gputree.table.placement import is_on_gpu
@@ -19,11 +28,13 @@ from gputree_kernels.cuda.primitives import Memory, do_nothing
 from gputree_kernels.cuda.refining import load_runs, sweep_runs
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.sequences import Cells
+from gputree_kernels.statistics import Form
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.refining import Round, Rows
 from gputree_kernels.steps.scanning import Search
 
 _WORD = 8  # bytes
+_PINNED_BYTES = 2**26
 _HISTOGRAM_LANES = 512
 _SHARED_BYTES = 72 * 1024  # three blocks fit in a recent multiprocessor
 _STATIC_SHARED_BYTES = 1024
@@ -39,8 +50,8 @@ def _properties(number: int) -> dict[str, Any]:
 class CudaDevice(Device):
     xp = cupy
 
-    def __init__(self, number: int) -> None:
-        super().__init__()
+    def __init__(self, number: int, n_threads: int = 1) -> None:
+        super().__init__(n_threads)
         self.name, self.tuning, self._number = f"cuda:{number}", tuning.CUDA, number
         self._n_multiprocessors = _properties(number)["multiProcessorCount"]
 
@@ -53,7 +64,18 @@ class CudaDevice(Device):
             self.launch(do_nothing, Crew(1, 1, WARP), 0)
 
     def upload(self, array: Array) -> Array:
-        return cupy.asarray(array, order="C")
+        """CuPy copies through a pinned buffer from its pool, and does not wait for the GPU."""
+        if is_on_gpu(array) or array.nbytes <= _PINNED_BYTES:
+            return cupy.asarray(array, order="C")
+        uploaded = cupy.empty(array.shape, array.dtype)
+        self._copy(np.ascontiguousarray(array).reshape(-1), uploaded.reshape(-1))
+        return uploaded
+
+    def free_bytes(self) -> float:
+        with self.selected():
+            pool = cupy.get_default_memory_pool()
+            free = cupy.cuda.runtime.memGetInfo()[0] + pool.total_bytes()
+            return min(free, pool.get_limit() or free) - pool.used_bytes()
 
     def source(self, table: Table) -> tuple[Source, object]:
         """A contiguous matrix on this GPU is read where it is. Anything else is packed."""
@@ -68,10 +90,7 @@ class CudaDevice(Device):
         else:
             buffer = cupy.empty(starts[-1], np.int8)
             for part, start in zip(flat, starts, strict=False):
-                if is_on_gpu(part):
-                    buffer[start : start + len(part)] = cupy.asarray(part)
-                elif len(part):  # `asarray` would keep a page-locked copy as large as the table
-                    buffer[start : start + len(part)].set(part)
+                self._copy(part, buffer[start : start + len(part)])
         sizes = {array.itemsize for array in arrays}
         views = [
             buffer.view(f"i{n}") if n in sizes and buffer.size else _nothing(self._number, n)
@@ -97,17 +116,11 @@ class CudaDevice(Device):
         self._launch(cuda_kernel(kernel, BLOCK), crew, 0, arguments)
 
     def count(
-        self,
-        rules: Rules,
-        rows: Rows,
-        codes: Array,
-        segments: Segments,
-        first_bin: Array,
-        search: Search,
+        self, form: Form, rows: Rows, codes: Array, segments: Segments, histograms: Histograms
     ) -> None:
-        histograms, first_cell = search.histograms, first_bin * search.bin_width
+        sums, nodes, first_cell = histograms
         allowed = _properties(self._number)["sharedMemPerBlockOptin"] - _STATIC_SHARED_BYTES
-        room = min(_SHARED_BYTES, allowed) // histograms.itemsize
+        room = min(_SHARED_BYTES, allowed) // sums.itemsize
         # Each feature needs a place for its start, as well as its bins.
         needs, groups = first_cell + np.arange(len(first_cell)), [0]
         while groups[-1] < len(needs) - 1:
@@ -121,13 +134,13 @@ class CudaDevice(Device):
             8 * codes.itemsize,
             self.upload(np.array(groups)),
             self.upload(first_cell),
-            histograms,
+            sums,
         )
         self._launch(
-            cuda_kernel(count_entries, _HISTOGRAM_LANES, histograms.dtype.type),
+            cuda_kernel(count_entries, _HISTOGRAM_LANES, sums.dtype.type),
             self.crew(len(tiles) * n_groups, n_rows, _HISTOGRAM_LANES),
-            min(room, int(np.diff(needs[groups]).max())) * histograms.itemsize,
-            (rules.form, rows, self.upload(tiles), search.nodes, counter),
+            min(room, int(np.diff(needs[groups]).max())) * sums.itemsize,
+            (form, rows, self.upload(tiles), nodes, counter),
         )
 
     def refine(
@@ -149,6 +162,12 @@ class CudaDevice(Device):
         cells = Cells(cupy.lexsort(sortable), sortable[0], samples)
         search = search._replace(pads=self.pads(crew, rules))
         self.launch(sweep_runs, crew, rules, binning, search, round_, cells)
+
+    def _copy(self, vector: Array, into: Array) -> None:
+        """A slice at a time, or CuPy would pin as much memory as the vector has."""
+        step = max(min(_PINNED_BYTES, self.tuning.scratch_bytes) // vector.itemsize, 1)
+        for first in range(0, len(vector), step):
+            into[first : first + step] = cupy.asarray(vector[first : first + step])
 
     def _launch(self, kernel: Any, crew: Crew, shared_bytes: int, arguments: Any) -> None:
         with quiet_launches():

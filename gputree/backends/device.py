@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -12,15 +12,15 @@ from numpy.typing import DTypeLike, NDArray
 from gputree.table.columns import Array, Table
 from gputree.tree import ranges
 from gputree.tuning import Tuning
-from gputree_kernels import fields as at
 from gputree_kernels.cells import Source
 from gputree_kernels.rules.judging import Rules
-from gputree_kernels.statistics import PAD_ROWS, ManyClasses
+from gputree_kernels.statistics import PAD_ROWS, Form, ManyClasses
 from gputree_kernels.steps.coding import ROWS_PER_TASK, Binning
 from gputree_kernels.steps.refining import Round, Rows
 from gputree_kernels.steps.scanning import Search
 
 Kernel = Callable[..., None]
+Record = TypeVar("Record", bound=NamedTuple)
 WARP, BLOCK = 32, 256
 _CELLS_PER_ENTRY = 4  # the work of routing an entry, or the like
 
@@ -44,10 +44,6 @@ class Segments(NamedTuple):
     starts: NDArray[np.int64]
     sizes: NDArray[np.int64]
 
-    @classmethod
-    def of(cls, nodes: NDArray[np.int64], chosen: Any = slice(None)) -> "Segments":
-        return cls(np.arange(len(nodes))[chosen], nodes[chosen, at.START], nodes[chosen, at.SIZE])
-
     def tiles(self, most_rows: int) -> NDArray[np.int64]:
         counts = -(-self.sizes // most_rows)
         segment = np.repeat(np.arange(len(counts)), counts)
@@ -56,6 +52,12 @@ class Segments(NamedTuple):
         first = starts + sizes * part // counts[segment]
         stop = starts + sizes * (part + 1) // counts[segment]
         return np.stack([nodes, first, stop, np.bincount(nodes)[nodes] == 1], axis=1)
+
+
+class Histograms(NamedTuple):
+    sums: Array  # a row for each node
+    nodes: Array
+    first_cell: NDArray[np.int64]  # on the host: where each feature starts in a row
 
 
 def pad_bytes(rules: Rules) -> int:
@@ -74,7 +76,8 @@ class Device(ABC):
     xp: Any  # NumPy or CuPy
     tuning: Tuning
 
-    def __init__(self) -> None:
+    def __init__(self, n_threads: int = 1) -> None:
+        self.n_threads = n_threads  # for work on the host
         self._workspace: dict[str, Array] = {}
 
     def selected(self) -> AbstractContextManager[Any]:
@@ -84,6 +87,14 @@ class Device(ABC):
     @abstractmethod
     def upload(self, array: Array) -> Array:
         """An array from anywhere as a contiguous one on this device; not a copy if it is one."""
+
+    def upload_all(self, record: Record) -> Record:
+        """A named tuple, with its arrays uploaded."""
+        return record._make(self.upload(f) if getattr(f, "ndim", 0) else f for f in record)
+
+    def free_bytes(self) -> float:
+        """Of the device's own memory, if it has any."""
+        return math.inf
 
     @abstractmethod
     def source(self, table: Table) -> tuple[Source, object]:
@@ -111,15 +122,9 @@ class Device(ABC):
 
     @abstractmethod
     def count(
-        self,
-        rules: Rules,
-        rows: Rows,
-        codes: Array,
-        segments: Segments,
-        first_bin: Array,
-        search: Search,
+        self, form: Form, rows: Rows, codes: Array, segments: Segments, histograms: Histograms
     ) -> None:
-        """Add the segments' entries to their nodes' histograms. `first_bin` is on the host."""
+        """Add the segments' entries to their nodes' histograms."""
 
     @abstractmethod
     def refine(
@@ -138,11 +143,13 @@ class Device(ABC):
         crew = self.crew(-(-n_rows // ROWS_PER_TASK), n_rows * row_work)
         self.launch(kernel, crew, *arguments)
 
-    def tiled(self, segments: Segments, lane_bytes: int = 0) -> tuple[Crew, Array]:
+    def tiled(
+        self, segments: Segments, lane_bytes: int = 0, team_bytes: int = 0
+    ) -> tuple[Crew, Array]:
         """The crew and the tiles for a kernel whose tasks are tiles."""
         tiles = segments.tiles(self.tuning.tile_rows)
         work = int(segments.sizes.sum()) * _CELLS_PER_ENTRY
-        return self.crew(len(tiles), work, BLOCK, lane_bytes), self.upload(tiles)
+        return self.crew(len(tiles), work, BLOCK, lane_bytes, team_bytes), self.upload(tiles)
 
     def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> Array:
         """Uninitialised memory that is good until the same name is asked for again."""

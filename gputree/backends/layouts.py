@@ -43,6 +43,12 @@ def layouts_of(table: Table, places: list[Place]) -> NDArray[np.int64]:
     return layouts
 
 
+def kinds_of(table: Table) -> NDArray[np.int64]:
+    """The layouts, with nothing but the type of number and whether a value can be missing."""
+    layouts = layouts_of(table, [(0, (0, 0))] * len(arrays_of(table)))
+    return layouts * [field in ("number_type", "is_nullable") for field in Layout._fields]
+
+
 def _layout(column: Column, place: Place) -> Layout:
     dtype, marker = column.values.dtype, column.missing_marker
     is_nullable = dtype.kind == "f" or marker is not None

@@ -39,7 +39,7 @@ def open_device(name: str, n_threads: int) -> Device:
         return CpuDevice(n_threads)
     from gputree.backends.cuda import CudaDevice
 
-    return CudaDevice(int(name.partition(":")[2]))
+    return CudaDevice(int(name.partition(":")[2]), n_threads)
 
 
 def device_for(table: Table, n_threads: int) -> Device:

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends.device import WARP, Crew, Device, pad_bytes
+from gputree.backends.members import Indices, Members, Nodes
 from gputree.backends.shard import Shard
 from gputree.table.placement import to_host
 from gputree_kernels import fields as at
 from gputree_kernels.rules.categories import Levels, NoLevels
 from gputree_kernels.rules.judging import Rules
-from gputree_kernels.statistics import Entries
 from gputree_kernels.steps.bench import Bench
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.subtrees import N_COUNTERS, NO_NODE, Data, Forest, Workshop, grow_subtree
@@ -20,10 +20,20 @@ from gputree_kernels.steps.subtrees import N_COUNTERS, NO_NODE, Data, Forest, Wo
 _CACHE_LINE = 16  # int64 between two threads' small arrays
 _SPLIT_ROW_ROOM = 4  # a first guess at how many branches' lists a row may be in at once
 
+# Some roots and then their descendants, and the categories that they list.
+Subtrees = tuple[Nodes, NDArray[np.int64]]
+
 
 class Room(NamedTuple):
     nodes: int
     listed: int
+    list_length: int
+
+
+class _Extent(NamedTuple):
+    n_roots: int
+    n_cells: int  # of the largest
+    n_levels: int
     list_length: int
 
 
@@ -50,20 +60,21 @@ def level_scratch(device: Device, rules: Rules, n_owners: int, n_levels: int) ->
 
 
 def grow_subtrees(
-    shard: Shard, rules: Rules, binning: Binning, entries: Entries, roots: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The roots and then their descendants, and the categories that they list."""
-    device, sizes = shard.device, roots[:, at.SIZE]
+    shard: Shard, members: Members, which: Indices, rules: Rules, binning: Binning, roots: Nodes
+) -> Subtrees:
+    device, entries, sizes = shard.device, members.entries, roots[:, at.SIZE]
+    most_levels = int(rules.features[:, at.N_LEVELS].max())
+    rules = device.upload_all(rules)
     n_entries, longest = int(sizes.sum()), int(sizes.max())
     depths = np.minimum(rules.max_depth - roots[:, at.DEPTH], 31)
     n_leaves = sizes if rules.is_multiway else np.minimum(sizes, 1 << depths)
     room = Room(
         nodes=2 * int(n_leaves.sum()),
-        listed=2 * n_entries if shard.n_levels.any() else 0,
+        listed=2 * n_entries if most_levels else 0,
         list_length=longest * (_SPLIT_ROW_ROOM if len(entries.fractions) else 1),
     )
     data = Data(shard.source, shard.outcomes, entries, binning)
-    first_entries = device.upload(roots[:, at.START])
+    first_entries = device.upload(members.starts[which])
     roots = roots.copy()
     roots[:, [at.START, at.CHILDREN_START, at.FIRST_LISTED]], roots[:, at.NEXT_NODE] = 0, NO_NODE
     while True:
@@ -76,7 +87,8 @@ def grow_subtrees(
             first_entries,
         )
         forest.nodes[: len(roots)] = device.upload(roots)
-        crew, shop = _workshop(shard, rules, data, len(roots), longest, room.list_length)
+        extent = _Extent(len(roots), longest, min(most_levels, longest), room.list_length)
+        crew, shop = _workshop(device, rules, data, extent)
         device.launch(grow_subtree, crew, rules, data, forest, shop)
         n_nodes, n_listed, is_bench_full = to_host(forest.counters).tolist()
         if n_nodes <= room.nodes and n_listed <= room.listed and not is_bench_full:
@@ -89,11 +101,9 @@ def grow_subtrees(
         )
 
 
-def _workshop(
-    shard: Shard, rules: Rules, data: Data, n_roots: int, n_cells: int, list_length: int
-) -> tuple[Crew, Workshop]:
-    device, width, n_features = shard.device, rules.form.width, len(shard.n_levels)
-    n_levels = min(int(shard.n_levels.max()), n_cells)
+def _workshop(device: Device, rules: Rules, data: Data, extent: _Extent) -> tuple[Crew, Workshop]:
+    n_roots, n_cells, n_levels, list_length = extent
+    width, n_features = rules.form.width, len(rules.features)
     n_branches, is_exact = most_branches(rules, n_levels) + _CACHE_LINE, not len(data.binning.edges)
     shapes = {
         "rows": ((n_cells,), np.int32),

@@ -1,6 +1,7 @@
 """Fitting and predicting, for every kind of tree."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
@@ -14,15 +15,20 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED
 
-from gputree.backends import Shard, choose_device, open_shard
+from gputree.estimators.answering import by_parts, truth_and_predictions
 from gputree.estimators.parameters import TreeParameters
 from gputree.estimators.progress import progress_bar
-from gputree.estimators.pruning import PruningMixin
+from gputree.estimators.pruning import Given, PruningMixin
+from gputree.estimators.validation import open_validation
 from gputree.explanation.page import export_html
+from gputree.memory import naming_exhausted_memory
 from gputree.prediction import Predictor
-from gputree.table import conform, read_table, read_target
-from gputree.table.columns import Array, Table, Target
-from gputree.table.placement import beside, device_of, host_copy, to_host
+from gputree.pruning.sample import Question, Sample
+from gputree.sharding import Data, Reader, open_data, place
+from gputree.sharding.parts import is_lazy
+from gputree.table import conform
+from gputree.table.columns import Array
+from gputree.table.placement import beside, device_of, to_host
 from gputree.table.schema import Schema
 from gputree.tree import Tree
 
@@ -57,22 +63,29 @@ class BaseTree(PruningMixin, TreeParameters):
     ) -> Self:
         """Grow the tree, and prune it as the parameters ask.
 
-        `X` is an array, a sparse matrix or a data frame, on the host or on a GPU. Rows of weight 0
-        are left out. `validation_data`, a pair `(X, y)`, is for `pruning="reduced_error"`, and
+        `X` is an array, a sparse matrix or a data frame, on the host or on a GPU; an Arrow dataset;
+        or a Dask collection. `y`, `sample_weight` and `groups` may name its columns. Rows of weight
+        0 are left out. `validation_data`, a pair `(X, y)`, is for `pruning="reduced_error"`, and
         `groups` for the splitter of `pruning="cross_validation"`.
         """
-        shard, device = self._open_shard(X, y, sample_weight)
-        settings = self._settings(shard.table.n_rows, shard.table.n_features)
-        with progress_bar(f"{type(self).__name__} on {device}", bool(self.verbose)) as progress:
-            tree = self._grow_pruned(
-                shard, settings, progress, X=X, validation_data=validation_data, groups=groups
-            )
-        self._adopt(tree, shard.schema, shard.target.classes)
-        self.device_ = device
+        with (
+            naming_exhausted_memory(),
+            self._opened(X, y, sample_weight, validation_data, groups) as given,
+        ):
+            shards, devices = given.shards, given.shards.device_names()
+            settings = self._settings(shards.n_rows, len(shards.n_levels))
+            with progress_bar(
+                f"{type(self).__name__} on {devices}", bool(self.verbose)
+            ) as progress:
+                tree = self._grow_pruned(given, settings, progress)
+        self._adopt(tree, shards.schema, shards.target.classes)
+        self.device_ = devices
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> Array:
         """The number of the leaf that each row reaches."""
+        if self._is_lazy(X):
+            return by_parts(type(self).apply, self, X, np.empty(0, np.int64))
         return self._answer(Predictor.leaves, X)
 
     def decision_path(self, X: Any, check_input: bool = True) -> sparse.csr_matrix:
@@ -99,24 +112,30 @@ class BaseTree(PruningMixin, TreeParameters):
         gains = np.bincount(tree.feature[splits], removed[splits].clip(0), self.n_features_in_)
         return gains / (gains.sum() or 1.0)
 
-    def _open_shard(self, X: Any, y: Any, sample_weight: Any) -> tuple[Shard, str]:
-        """Check the parameters and the data, and hand the data to a device."""
+    @contextmanager
+    def _opened(
+        self, X: Any, y: Any, weights: Any, validation_data: Any = None, groups: Any = None
+    ) -> Iterator[Given]:
+        """Check the parameters and the data, and hand the data to devices."""
         self._validate_params()
-        table, schema = read_table(X, self.categorical_features)
-        schema, target = self._read_target(schema, y, sample_weight, table.n_rows)
-        device = choose_device(self.device, table)
-        return open_shard(table, schema, target, device, self._n_threads()), device
+        self._check_pruning(validation_data, groups)
+        resources, reader = self._resources(), Reader(self._regression, self.categorical_features)
+        with ExitStack() as stack:
+            data = stack.enter_context(
+                open_data(X, y, weights, groups, reader, resources.memory_limit)
+            )
+            by_class = data.class_weights(getattr(self, "class_weight", None))
+            shards, groups = place(self._prepare(data.weighted(by_class)), resources), data.groups
+            del data  # which the shards may have copied
+            validation = None
+            if validation_data is not None:
+                opened = open_validation(validation_data, shards, by_class, resources)
+                validation = stack.enter_context(opened)
+            yield Given(shards, validation, groups, None if is_lazy(X) else X)
 
-    def _read_target(
-        self, schema: Schema, y: Any, weights: Any, n_rows: int
-    ) -> tuple[Schema, Target]:
-        by_class = getattr(self, "class_weight", None)
-        target = read_target(y, weights, n_rows, regression=self._regression, class_weight=by_class)
-        return self._prepare(schema, target)
-
-    def _prepare(self, schema: Schema, target: Target) -> tuple[Schema, Target]:
+    def _prepare(self, data: Data) -> Data:
         """Adapt the data to the algorithm, or refuse it."""
-        return schema, target
+        return data
 
     def _adopt(self, tree: Tree, schema: Schema, classes: NDArray[Any] | None) -> None:
         """Become the fitted model of a tree."""
@@ -142,8 +161,19 @@ class BaseTree(PruningMixin, TreeParameters):
             kept = _PREDICTORS[self] = tree, self.schema_, Predictor(tree, self.schema_)
         return kept[2]
 
-    def _answer(self, question: Callable[[Predictor, Table, int], Any], X: Any) -> Any:
+    def _is_lazy(self, X: Any) -> bool:
+        self._fitted_tree()
+        return is_lazy(X)
+
+    def _answer(self, question: Question, X: Any) -> Any:
+        if isinstance(X, Sample):
+            return X.answer(question, self.tree_)
         return question(self._predictor(), conform(X, self.schema_), self._n_threads())
+
+    def _values(self, X: Any) -> Array:
+        if self._is_lazy(X):
+            return by_parts(type(self)._values, self, X, self.tree_.value[:0])
+        return self._answer(Predictor.values, X)
 
     def _repr_html_inner(self) -> str:
         """What a notebook shows: the tree itself, unless its page would weigh the notebook down."""
@@ -178,6 +208,8 @@ class TreeClassifier(ClassifierMixin, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """Each row's most probable class. For rows on a GPU, labels other than text stay there."""
+        if self._is_lazy(X):
+            return by_parts(type(self).predict, self, X, self.classes_[:0])
         positions = self._answer(Predictor.classes, X)
         if isinstance(positions, np.ndarray) or self.classes_.dtype.kind not in "biuf":
             return self.classes_.take(to_host(positions))
@@ -186,11 +218,11 @@ class TreeClassifier(ClassifierMixin, BaseTree):
 
     def predict_proba(self, X: Any, check_input: bool = True) -> Array:
         """Each row's class probabilities, in the order of `classes_`."""
-        return self._answer(Predictor.values, X)
+        return self._values(X)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The natural logarithm of `predict_proba`."""
-        probabilities = self._answer(Predictor.values, X)
+        probabilities = self._values(X)
         with device_of(probabilities), np.errstate(divide="ignore"):
             return np.log(probabilities)
 
@@ -198,7 +230,7 @@ class TreeClassifier(ClassifierMixin, BaseTree):
         """The accuracy of the predictions."""
         from sklearn.metrics import accuracy_score
 
-        y, predicted, weights = map(host_copy, (y, self.predict(X), sample_weight))
+        y, predicted, weights = truth_and_predictions(self, X, y, sample_weight)
         return accuracy_score(y, predicted, sample_weight=weights)
 
 
@@ -209,11 +241,11 @@ class TreeRegressor(RegressorMixin, BaseTree):
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The weighted mean of y in each row's leaf."""
-        return self._answer(Predictor.values, X)[:, 0]
+        return self._values(X)[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, R², of the predictions."""
         from sklearn.metrics import r2_score
 
-        y, predicted, weights = map(host_copy, (y, self.predict(X), sample_weight))
+        y, predicted, weights = truth_and_predictions(self, X, y, sample_weight)
         return r2_score(y, predicted, sample_weight=weights)

@@ -8,9 +8,9 @@ from sklearn.utils._param_validation import Hidden, StrOptions
 
 from gputree.estimators.base import BaseTree, TreeClassifier, TreeRegressor
 from gputree.settings import Algorithm
+from gputree.sharding import Data
 from gputree.table.columns import Target
-from gputree.table.placement import device_of
-from gputree.table.schema import Feature, FeatureKind, Schema
+from gputree.table.schema import Feature, FeatureKind
 
 _SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 _NOT_OFFERED = {
@@ -54,12 +54,13 @@ class Cart(BaseTree):
             raise ValueError(f"monotonic_cst may hold only -1, 0 and 1, not {np.unique(signs)}.")
         return tuple(map(int, signs)) if signs.any() else None
 
-    def _prepare(self, schema: Schema, target: Target) -> tuple[Schema, Target]:
-        if self.criterion == "poisson":
-            _check_counts(target)
+    def _prepare(self, data: Data) -> Data:
+        schema, target = data.schema, data.target
+        if self.criterion == "poisson" and not any(data.of_targets(_has_counts)):
+            raise ValueError("y is all zero, but criterion='poisson' needs a positive sum.")
         signs = self._monotonic(len(schema.features))
         if signs is None:
-            return schema, target
+            return data
         if target.classes is not None and len(target.classes) > 2:
             raise ValueError(
                 "monotonic_cst is not supported with multiclass classification, "
@@ -67,7 +68,7 @@ class Cart(BaseTree):
             )
         pairs = zip(schema.features, signs, strict=True)
         features = tuple(_ordered(feature) if sign else feature for feature, sign in pairs)
-        return replace(schema, features=features), target
+        return replace(data, schema=replace(schema, features=features))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -91,6 +92,9 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
         Where to fit; `device_` tells which was used. The tree is the same everywhere.
     n_jobs : int, default=None
         CPU threads. None uses all usable cores.
+    memory_limit : int or str, default=None
+        What a fit may add to the process, such as "2GB"; the rest is spilled to temporary files.
+        None is 4 GB for a dataset or a memory-mapped array, and no limit for a table in memory.
     verbose : bool, default=False
         Show a progress bar.
     """
@@ -124,13 +128,11 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
     }
 
 
-def _check_counts(target: Target) -> None:
-    with device_of(target.values):
-        if (target.values < 0).any():
-            raise ValueError("y has negative values, which criterion='poisson' does not allow.")
-        positive = target.values > 0
-        if not (positive if target.weights is None else positive & (target.weights > 0)).any():
-            raise ValueError("y is all zero, but criterion='poisson' needs a positive sum.")
+def _has_counts(target: Target) -> bool:
+    if (target.values < 0).any():
+        raise ValueError("y has negative values, which criterion='poisson' does not allow.")
+    positive = target.values > 0
+    return bool((positive if target.weights is None else positive & (target.weights > 0)).any())
 
 
 def _ordered(feature: Feature) -> Feature:

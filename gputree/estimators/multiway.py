@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from gputree.backends.sums import Sums, summed
 from gputree.estimators.base import TreeClassifier
 from gputree.settings import Algorithm
-from gputree.table.columns import Target
+from gputree.sharding.data import Data, Piece
+from gputree.table.columns import Array, Target
 from gputree.table.placement import device_of
-from gputree.table.schema import Schema
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -64,11 +65,24 @@ default="error_based"
     def _criterion(self) -> str:
         return "entropy"
 
-    def _prepare(self, schema: Schema, target: Target) -> tuple[Schema, Target]:
+    def _prepare(self, data: Data) -> Data:
         # C4.5 reads a weight as a number of rows. Weights that add up to 1, as in boosting, would
         # make the whole table smaller than one leaf.
-        if (weights := target.weights) is None:
-            return schema, target
-        with device_of(weights):
-            mean = float(weights.sum()) / int(np.count_nonzero(weights))
-            return schema, replace(target, weights=weights / mean) if mean < 1 else target
+        if data.target.weights is None:
+            return data
+        total, n_rows = summed(data.pieces, _add_weights, 2)
+        return data.with_targets(_divided, total / n_rows) if total < n_rows else data
+
+
+def _add_weights(piece: Piece, sums: Sums) -> None:
+    """The total weight, and then the number of rows that have any."""
+    weights: Array = piece.target.weights
+    with device_of(weights):
+        groups = np.zeros_like(weights, np.int32)
+        sums.add(groups, weights)
+        sums.add(groups[weights > 0] + 1, None)
+
+
+def _divided(target: Target, mean: float) -> Target:
+    weights: Array = target.weights
+    return replace(target, weights=weights / mean)

@@ -13,7 +13,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
+from gputree.memory import parse_bytes
 from gputree.settings import Algorithm, Settings
+from gputree.sharding import Resources
 
 _INT32_LIMIT = 2**31
 
@@ -45,6 +47,7 @@ class TreeParameters(BaseEstimator):
     cv_rule: str = "one_standard_error"
     device: str = "auto"
     n_jobs: int | None = None
+    memory_limit: int | str | None = None
     random_state: Any = None
     verbose: bool | int = False
 
@@ -66,6 +69,7 @@ class TreeParameters(BaseEstimator):
         "categorical_features": ["array-like", StrOptions({"from_dtype"})],
         "device": [str],
         "n_jobs": [_count(1), Interval(Integral, None, -1, closed="right"), None],
+        "memory_limit": [Real, str, None],
         "random_state": ["random_state"],
         "verbose": ["verbose"],
     }
@@ -124,6 +128,11 @@ class TreeParameters(BaseEstimator):
         if self.random_state is None and self.max_features is None:
             return 0
         return int(check_random_state(self.random_state).randint(_INT32_LIMIT - 1))
+
+    def _resources(self) -> Resources:
+        limit = None if self.memory_limit is None else parse_bytes(self.memory_limit)
+        worker_threads = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
+        return Resources(self.device, self._n_threads(), worker_threads, limit)
 
     def _n_threads(self) -> int:
         n_jobs = self.n_jobs or -1

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
+from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
-from gputree.backends import Shard
+from gputree.backends import Shards
+from gputree.backends.spread import Spread
 from gputree.estimators.parameters import TreeParameters
 from gputree.estimators.scoring import read_scoring
 from gputree.grower import grow
@@ -22,8 +24,7 @@ from gputree.pruning.merging import merge_same_class
 from gputree.pruning.pessimistic import prune_pessimistic
 from gputree.pruning.raising import prune_with_raising
 from gputree.pruning.reduced_error import prune_reduced_error
-from gputree.pruning.sample import Sample, read_validation
-from gputree.pruning.subtrees import Indices
+from gputree.pruning.sample import Rows, Sample
 from gputree.settings import Algorithm, Settings
 from gputree.tree import Tree
 
@@ -32,6 +33,15 @@ Progress = Callable[[float], None] | None
 _NEEDS_CLASSES = ("pessimistic", "error_based")
 _HOLDS_OUT_ROWS = ("reduced_error", "cross_validation")
 _ALPHA = Interval(Real, 0, None, closed="left")
+
+
+class Given(NamedTuple):
+    """What `fit` was given, once it is read."""
+
+    shards: Shards
+    validation: Shards | None
+    groups: NDArray[Any] | None
+    X: Any  # for scorers and splitters, if it is in memory
 
 
 class PruningMixin(TreeParameters):
@@ -101,23 +111,13 @@ class PruningMixin(TreeParameters):
         if given["merge_leaves"] and self._regression:
             raise ValueError("merge_leaves joins leaves of the same class, so needs a classifier.")
 
-    def _grow_pruned(
-        self,
-        shard: Shard,
-        settings: Settings,
-        progress: Progress,
-        *,
-        X: Any,
-        validation_data: Any = None,
-        groups: Any = None,
-    ) -> Tree:
-        self._check_pruning(validation_data, groups)
-        fit, table = _Fit(self, shard, settings, progress, groups), None
-        with shard.device.selected():
+    def _grow_pruned(self, given: Given, settings: Settings, progress: Progress) -> Tree:
+        fit, table = _Fit(self, given, settings, progress), None
+        with given.shards.device.selected():
             if self.pruning == "cross_validation":
-                tree, table = fit.cross_validated(X)
+                tree, table = fit.cross_validated()
             elif self.pruning == "reduced_error":
-                tree = fit.reduced_error(validation_data)
+                tree = fit.reduced_error()
             elif self.pruning == "error_based":
                 tree = fit.error_based()
             else:
@@ -156,19 +156,17 @@ class _Fit:
     """One call of `fit`, which may grow several trees on the same coded table."""
 
     model: PruningMixin
-    shard: Shard
+    given: Given
     settings: Settings
     progress: Progress
-    groups: Any
 
-    @property
-    def training(self) -> Sample:
-        return Sample(self.shard, self.model._n_threads())
+    def sample(self, rows: Spread[Rows] | None = None) -> Sample:
+        return Sample(self.given.shards, rows)
 
-    def grow(self, rows: Indices | None = None, number: int = 0, out_of: int = 1) -> Tree:
+    def grow(self, rows: Spread[Rows] | None = None, number: int = 0, out_of: int = 1) -> Tree:
         report = self.progress
         progress = report and (lambda done: report((number + done) / out_of))
-        tree = grow(self.shard, self.settings, rows, progress)
+        tree = grow(self.given.shards, self.settings, rows, progress)
         return collapse(tree) if self.settings.algorithm == Algorithm.C45 else tree
 
     def error_based(self) -> Tree:
@@ -176,28 +174,29 @@ class _Fit:
         confidence = float(self.model.confidence)
         # A raised subtree gets other rows, whose class shares might break a monotonic constraint.
         if self.model.subtree_raising and not any(self.settings.monotonic or ()):
-            return prune_with_raising(tree, self.training, confidence, self.settings.criterion)
+            return prune_with_raising(tree, self.sample(), confidence, self.settings.criterion)
         return prune_error_based(tree, confidence)
 
-    def reduced_error(self, validation_data: Any) -> Tree:
-        if validation_data is None:
-            rows, held_out = self._splitter().hold_out(self.model.validation_fraction)
-            return prune_reduced_error(self.grow(rows), replace(self.training, rows=held_out))
-        class_weight = getattr(self.model, "class_weight", None)
-        validation = read_validation(validation_data, self.training, class_weight)
-        return prune_reduced_error(self.grow(), validation)
+    def reduced_error(self) -> Tree:
+        if self.given.validation is not None:
+            return prune_reduced_error(self.grow(), Sample(self.given.validation))
+        rows, held_out = self._splitter().hold_out(self.model.validation_fraction)
+        return prune_reduced_error(self.grow(rows), self.sample(held_out))
 
-    def cross_validated(self, X: Any) -> tuple[Tree, PruningTable]:
-        scoring = read_scoring(self.model, X, self.training.target)
-        folds = self._splitter().folds(self.model.cv, X)
+    def cross_validated(self) -> tuple[Tree, PruningTable]:
+        scoring = read_scoring(self.model, self.given.X, self.given.shards.target)
+        folds = self._splitter().folds(self.model.cv, self.given.X)
         path, *fold_paths = (
             CostComplexityPath(self.grow(rows, number, len(folds) + 1))
             for number, rows in enumerate([None, *(fold.training for fold in folds)])
         )
         table = cross_validate(
             path,
-            self.training,
-            [(own, fold.held_out) for own, fold in zip(fold_paths, folds, strict=True)],
+            self.sample(),
+            [
+                (own, self.sample(fold.held_out))
+                for own, fold in zip(fold_paths, folds, strict=True)
+            ],
             scoring,
             lowest_alpha=float(self.model.ccp_alpha),
             one_standard_error=self.model.cv_rule == "one_standard_error",
@@ -206,4 +205,4 @@ class _Fit:
 
     def _splitter(self) -> Splitter:
         seed = 0 if self.model.random_state is None else self.settings.seed
-        return Splitter(self.training.target, self.groups, seed)
+        return Splitter(self.given.shards, self.given.groups, seed)

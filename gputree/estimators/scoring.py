@@ -20,14 +20,16 @@ from gputree.tree import Tree
 
 
 def read_scoring(model: Any, X: Any, target: Target) -> Scoring:
-    """What the `scoring` parameter of a model asks for."""
+    """What the `scoring` parameter of a model asks for. `X` is None unless it is in memory."""
     from sklearn.metrics import get_scorer
 
     default = "neg_mean_squared_error" if target.classes is None else "accuracy"
     given = default if model.scoring is None else model.scoring
     if not isinstance(given, str):
         name = getattr(given, "__name__", repr(given))
-        return Scoring(name, partial(_scorer_judge, given, model, indexable(X)[0]))
+        return Scoring(
+            name, partial(_scorer_judge, given, model, X if X is None else indexable(X)[0])
+        )
     if is_built_in(given, target):
         return Scoring(given, partial(built_in_judge, given))
     return Scoring(given, partial(_scorer_judge, get_scorer(given), model, None))
@@ -38,18 +40,18 @@ def _scorer_judge(scorer: Any, model: Any, X: Any, path: CostComplexityPath, row
 
 
 def _call_scorer(scorer: Any, model: Any, X: Any, trees: Iterable[Tree], sample: Sample) -> Floats:
-    """A scorer that does not look at the rows needs no `X`, and they are then read only once."""
-    rows, target = sample.taken()
+    """Without `X`, the scorer gets the sample itself, which only the model's methods can read."""
+    rows, target = sample, sample.target()
     if X is not None:
-        rows = X if sample.rows is None else _safe_indexing(X, sample.rows)
+        rows = X if sample.rows is None else _safe_indexing(X, sample.positions())
     y = target.values if target.classes is None else target.classes[target.values]
     weights = {"sample_weight": target.weights} if _wants_weights(scorer, target) else {}
     scores = []
     for tree in trees:
         candidate = copy(model)
-        candidate._adopt(tree, sample.shard.schema, target.classes)
+        candidate._adopt(tree, sample.shards.schema, target.classes)
         for name in ("predict", "predict_proba"):
-            if sample.shard.table.on_gpu and hasattr(candidate, name):
+            if hasattr(candidate, name):
                 setattr(candidate, name, _to_host(getattr(candidate, name)))
         scores.append(scorer(candidate, rows, y, **weights))
     return np.array(scores, np.float64)

@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shard
+from gputree.backends import Shards
+from gputree.backends.shard import Shard
+from gputree.backends.spread import Spread
 from gputree.grower.assembly import assemble
 from gputree.grower.best_first import keep_best_splits
 from gputree.grower.levels import Grower
 from gputree.grower.monitor import Monitor
+from gputree.grower.roots import plant
 from gputree.grower.store import NodeStore, floats
 from gputree.grower.thresholds import lower_to_training_values
 from gputree.settings import Settings
@@ -28,45 +31,46 @@ class Stump(NamedTuple):
 
 
 def grow(
-    shard: Shard,
+    shards: Shards,
     settings: Settings,
-    rows: NDArray[np.integer] | None = None,
+    rows: Spread[NDArray[np.int32]] | None = None,
     progress: Callable[[float], None] | None = None,
     seconds: dict[str, float] | None = None,
 ) -> Tree:
-    """The unpruned tree of a shard, or of some of its `rows`.
+    """The unpruned tree of all the shards' rows, or of some.
 
     `progress` is told the fraction done, and `seconds` receives the time of each phase.
     """
     monitor = Monitor(progress, seconds)
-    with shard.device.selected():
-        tree, gains = assemble(_grow_nodes(shard, settings, rows, monitor), shard, settings)
+    with shards.device.selected():
+        tree, gains = assemble(_grow_nodes(shards, settings, rows, monitor), shards, settings)
         if settings.max_leaf_nodes is not None:
             tree = keep_best_splits(tree, gains, settings.max_leaf_nodes)
         if tree.blends_missing:
-            tree = lower_to_training_values(tree, shard, shard.weighty_rows(rows))
+            tree = lower_to_training_values(
+                tree, shards, shards.parts.map(Shard.weighty_rows, rows)
+            )
     monitor.lap("assemble")
     return tree
 
 
-def grow_stump(shard: Shard, settings: Settings) -> Stump:
+def grow_stump(shards: Shards, settings: Settings) -> Stump:
     """The root's best split, however little it gains."""
     settings = replace(
         settings, max_depth=1, max_leaf_nodes=None, max_features=None, min_impurity_decrease=0.0
     )
-    with shard.device.selected():
-        store = _grow_nodes(shard, settings, None, Monitor(None, None))
-        tree, gains = assemble(store, shard, settings)
+    with shards.device.selected():
+        store = _grow_nodes(shards, settings, None, Monitor(None, None))
+        tree, gains = assemble(store, shards, settings)
         if tree.blends_missing:
-            every_row = shard.device.xp.arange(shard.table.n_rows, dtype=np.int32)
-            tree = lower_to_training_values(tree, shard, every_row)
+            tree = lower_to_training_values(tree, shards, shards.parts.map(Shard.every_row))
     return Stump(tree, float(gains[0] / tree.weight[0]), floats(store.nodes, at.SPLIT_INFO).item(0))
 
 
 def _grow_nodes(
-    shard: Shard, settings: Settings, rows: NDArray[np.integer] | None, monitor: Monitor
+    shards: Shards, settings: Settings, rows: Spread[NDArray[np.int32]] | None, monitor: Monitor
 ) -> NodeStore:
     try:
-        return Grower(shard, settings, shard.weighty_rows(rows), monitor).run()
+        return Grower(shards, settings, plant(shards, settings, rows), monitor).run()
     finally:
-        shard.device.release()
+        shards.device.release()

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shard
+from gputree.backends import Shards
 from gputree.grower.store import Nodes, NodeStore, floats
 from gputree.grower.thresholds import midpoints
 from gputree.settings import Algorithm, Settings
@@ -14,11 +14,11 @@ from gputree_kernels.statistics import FIRST_CLASS, SUM, WEIGHT
 
 
 def assemble(
-    store: NodeStore, shard: Shard, settings: Settings
+    store: NodeStore, shards: Shards, settings: Settings
 ) -> tuple[Tree, NDArray[np.float64]]:
     """The tree, and each node's gain."""
     nodes, listed = store.nodes, store.listed
-    order, is_empty, n_children = _breadth_first(nodes, listed, shard.n_levels)
+    order, is_empty, n_children = _breadth_first(nodes, listed, shards.n_levels)
     # One pass over the wide rows, after which each field is contiguous.
     fields = np.ascontiguousarray(nodes[:, _USED].T).take(order, axis=1)
     field = dict(zip(_USED, fields, strict=True))
@@ -28,7 +28,7 @@ def assemble(
     threshold, integer_threshold = np.zeros(len(order)), np.zeros(len(order), np.int64)
     cuts = np.flatnonzero(kind == at.THRESHOLD)
     threshold[cuts], integer_threshold[cuts] = midpoints(
-        shard.schema, field[at.FEATURE][cuts], field[at.BELOW][cuts], field[at.ABOVE][cuts]
+        shards.schema, field[at.FEATURE][cuts], field[at.BELOW][cuts], field[at.ABOVE][cuts]
     )
     # A multiway split was grown with a branch only for the categories that occur.
     wide, missing_branch = np.flatnonzero(kind == at.MULTIWAY), field[at.MISSING_BRANCH]
@@ -37,7 +37,7 @@ def assemble(
     missing_branch[wide], n_listed[wide] = np.where(has_own, n_children[wide] - 1, heaviest), 0
     listed = listed[ranges(field[at.FIRST_LISTED], n_listed)]
     weight = nodes[:, at.TOTALS + WEIGHT] / floats(nodes, at.WEIGHT_SCALE)
-    classes, class_order = shard.target.classes, shard.target.class_order
+    classes, class_order = shards.target.classes, shards.target.class_order
     n_classes = 0 if classes is None else len(classes)
     tree = Tree(
         kind=kind.astype(np.uint8),

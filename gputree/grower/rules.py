@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shard
+from gputree.backends import Shards
+from gputree.backends.binning import Grain
 from gputree.settings import Algorithm, Settings
 from gputree.table.schema import Schema
 from gputree_kernels import fields as at
@@ -16,16 +17,16 @@ NO_DEPTH_LIMIT = 2**31
 _C45_MANY_LEVELS = 0.3  # of the rows
 
 
-def rules_for(shard: Shard, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
+def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
     """The rules, but for the limits that depend on the total weight."""
-    target, is_c45 = shard.target, settings.algorithm is Algorithm.C45
+    target, is_c45 = shards.target, settings.algorithm is Algorithm.C45
     is_regression, is_multiway = target.classes is None, settings.algorithm is not Algorithm.CART
-    features = np.zeros((len(shard.n_levels), at.FEATURE_WIDTH), np.int64)
-    features[:, at.N_LEVELS] = shard.n_levels
+    features = np.zeros((len(shards.n_levels), at.FEATURE_WIDTH), np.int64)
+    features[:, at.N_LEVELS] = shards.n_levels
     if settings.monotonic is not None:
         # The kernels follow the first class's share, which falls as the second's rises.
         features[:, at.TREND] = np.multiply(settings.monotonic, 1 if is_regression else -1)
-    features[:, at.IS_AVERAGED] = counts_towards_average(shard.schema, n_rows)
+    features[:, at.IS_AVERAGED] = counts_towards_average(shards.schema, n_rows)
     max_depth = NO_DEPTH_LIMIT if settings.max_depth is None else settings.max_depth
     n_classes = 0 if target.classes is None else len(target.classes)
     return Rules(
@@ -45,6 +46,10 @@ def rules_for(shard: Shard, settings: Settings, n_rows: int, splits_rows: bool) 
         min_leaf_weight=float(settings.min_samples_leaf) if is_c45 else 0.0,
         min_gain=0.0,
     )
+
+
+def grain_for(settings: Settings) -> Grain:
+    return Grain(settings.max_bins, is_c45=settings.algorithm is Algorithm.C45)
 
 
 def counts_towards_average(schema: Schema, n_rows: int) -> NDArray[np.bool_]:

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.splitting import Nodes as Nodes
+from gputree.backends.members import Nodes as Nodes
 from gputree_kernels import fields as at
 
 
 class NodeStore:
-    """Nodes in the order that they were made. Children are neighbours, and the root is first."""
+    """Nodes in the order that they were made. Children are neighbours, and the roots are first."""
 
-    def __init__(self, root: Nodes) -> None:
-        self._nodes, self._count = root.copy(), 1
+    def __init__(self, roots: Nodes) -> None:
+        self._nodes, self._count = roots.copy(), len(roots)
         self._listed: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
         self._n_listed = 0
 
@@ -45,6 +45,11 @@ class NodeStore:
         self._listed.append(listed.copy())
         self._n_listed += len(listed)
         return np.arange(first, self._count)
+
+    def add_subtrees(self, numbers: Any, nodes: Nodes, listed: NDArray[np.int64]) -> None:
+        """Replace some nodes by the roots of subtrees that were numbered on their own."""
+        nodes[:, at.FIRST_CHILD] -= len(numbers)
+        self.add_splits(numbers, nodes[: len(numbers)], nodes[len(numbers) :], listed)
 
 
 def floats(nodes: Nodes, field: int) -> NDArray[np.float64]:

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shard
+from gputree.backends import Shards
+from gputree.backends.shard import Shard
+from gputree.backends.spread import Spread
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
 from gputree.table.schema import Schema
@@ -34,19 +36,19 @@ def midpoints(schema: Schema, features: Keys, below: Keys, above: Keys) -> Thres
     return thresholds, whole
 
 
-def lower_to_training_values(tree: Tree, shard: Shard, rows: Array) -> Tree:
+def lower_to_training_values(tree: Tree, shards: Shards, rows: Spread[Array]) -> Tree:
     """C4.5's thresholds: the largest value in the whole table that is at most the midpoint."""
-    device, nodes = shard.device, np.flatnonzero(tree.kind == NodeKind.THRESHOLD)
+    nodes = np.flatnonzero(tree.kind == NodeKind.THRESHOLD)
     if len(nodes) == 0:
         return tree
     features = tree.feature[nodes].astype(np.int64)
-    is_float, offsets = _domains(shard.schema, features)
+    is_float, offsets = _domains(shards.schema, features)
     cuts = np.where(is_float, keys_of_floats(tree.threshold[nodes]), tree.integer_threshold[nodes])
     order = np.lexsort((cuts, features))
-    first_cut = np.searchsorted(features[order], np.arange(shard.table.n_features + 1))
-    arrays = [device.upload(a) for a in (first_cut, cuts[order], np.full(len(cuts), SMALLEST))]
-    device.for_rows(find_values_below, len(rows), 8 * len(first_cut), shard.source, rows, *arrays)
-    found = to_host(arrays[-1])
+    first_cut = np.searchsorted(features[order], np.arange(len(shards.n_levels) + 1))
+    found = shards.device.upload(np.full(len(cuts), SMALLEST))
+    shards.parts.fold(_find_values_below, found, _keep_larger, rows, first_cut, cuts[order])
+    found = to_host(found)
     # A cut that found nothing has the value of the one before it. A feature's first always finds.
     is_found = found > SMALLEST
     is_found[first_cut[first_cut < len(cuts)]] = True
@@ -55,6 +57,18 @@ def lower_to_training_values(tree: Tree, shard: Shard, rows: Array) -> Tree:
     threshold[nodes] = np.where(is_float, floats_of_keys(cuts), cuts + offsets)
     integer_threshold[nodes] = np.where(is_float, 0, cuts)
     return replace(tree, threshold=threshold, integer_threshold=integer_threshold)
+
+
+def _find_values_below(
+    shard: Shard, found: Array, rows: Array, first_cut: Keys, cuts: Keys
+) -> None:
+    device, work = shard.device, 8 * len(first_cut)
+    arguments = shard.source, rows, device.upload(first_cut), device.upload(cuts), found
+    device.for_rows(find_values_below, len(rows), work, *arguments)
+
+
+def _keep_larger(keys: Keys, other: Keys) -> None:
+    np.maximum(keys, other, out=keys)
 
 
 def _domains(schema: Schema, features: Keys) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:

@@ -1,7 +1,7 @@
 """Choosing the cost-complexity alpha by cross-validation, with one tree grown for each fold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Scoring:
 def cross_validate(
     path: CostComplexityPath,
     training: Sample,
-    folds: Sequence[tuple[CostComplexityPath, Indices]],
+    folds: Sequence[tuple[CostComplexityPath, Sample]],
     scoring: Scoring,
     *,
     lowest_alpha: float,
@@ -50,7 +50,7 @@ def cross_validate(
     # A subtree is optimal over a range of alphas. As in CART, the geometric middle stands for it.
     middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
     whole = scoring.judge(path, training)
-    judges = [scoring.judge(fold, replace(training, rows=held_out)) for fold, held_out in folds]
+    judges = [scoring.judge(fold, held_out) for fold, held_out in folds]
     if any(judge.must_predict for judge in (whole, *judges)):
         grid = _grid(n_leaves)
         alphas, middles, n_leaves = alphas[grid], middles[grid], n_leaves[grid]

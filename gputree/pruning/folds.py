@@ -1,35 +1,37 @@
 """Which rows a tree is grown on, and which it is judged on."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gputree.backends import Shards
+from gputree.backends.shard import Shard
+from gputree.backends.spread import Spread
+from gputree.pruning.sample import Rows, Sample
+from gputree.pruning.shuffling import WEIGHTLESS, Marks, class_sizes, marks_by_rank
 from gputree.pruning.subtrees import Indices
-from gputree.table.columns import Target
-from gputree.table.placement import as_array, to_host
 from gputree.tree import starts_of
 
 
 class Fold(NamedTuple):
-    training: Indices
-    held_out: Indices
+    training: Spread[Rows]
+    held_out: Spread[Rows]
+
+
+class _Column(NamedTuple):
+    y: NDArray[Any]
+    has_weight: NDArray[np.bool_]
 
 
 class Splitter:
     """Divides the rows that have any weight. Classes are spread evenly and groups stay whole."""
 
-    def __init__(self, target: Target, groups: Any, seed: int) -> None:
-        self.target, self.seed = target, seed
-        n_rows = len(target.values)
-        weights = target.weights
-        self.has_weight = np.ones(n_rows, np.bool_) if weights is None else to_host(weights > 0)
-        self.rows = np.flatnonzero(self.has_weight)
-        self.groups = None if groups is None else to_host(as_array(groups))
-        if self.groups is not None and self.groups.shape != (n_rows,):
-            raise ValueError(f"X has {n_rows} rows, but groups has shape {self.groups.shape}.")
+    def __init__(self, shards: Shards, groups: NDArray[Any] | None, seed: int) -> None:
+        self.shards, self.groups, self.seed = shards, groups, seed
 
     def hold_out(self, fraction: float) -> Fold:
         """Hold out a fraction of each class, rounded down so that every class is learnt."""
@@ -38,16 +40,16 @@ class Splitter:
         if self.groups is not None:
             splitter = GroupShuffleSplit(1, test_size=fraction, random_state=self.seed)
             return self._by_group(splitter)[0]
-        order, class_sizes = self._shuffled_by_class()
-        rank = np.arange(len(order)) - np.repeat(starts_of(class_sizes), class_sizes)
-        held_out = np.zeros(len(order), np.bool_)
-        held_out[order] = rank + 1 <= np.repeat(class_sizes * fraction, class_sizes)
-        if not held_out.any():
+        if not ((sizes := class_sizes(self.shards)) * fraction >= 1).any():
             raise ValueError(
-                f"validation_fraction={fraction} holds out no rows, with n_samples={len(order)}. "
+                f"validation_fraction={fraction} holds out no rows, with n_samples={sizes.sum()}. "
                 "Raise it, or pass validation_data to fit."
             )
-        return Fold(self.rows[~held_out], self.rows[held_out])
+
+        def is_held_out(label: Indices, rank: Indices) -> NDArray[np.bool_]:
+            return np.floor((rank + 1) * fraction) > np.floor(rank * fraction)
+
+        return _fold(marks_by_rank(self.shards, self.seed, is_held_out), 1)
 
     def folds(self, cv: Any, X: Any) -> list[Fold]:
         """`cv` is a number of folds, a scikit-learn splitter, or pairs of index arrays."""
@@ -55,42 +57,57 @@ class Splitter:
 
         cv = 5 if cv is None else cv
         if not isinstance(cv, Integral):
-            values, classes = to_host(self.target.values), self.target.classes
-            y = values if classes is None else classes[values]
+            y = self._column.y
+            X = np.empty((len(y), 0)) if X is None else X
             return self._checked(check_cv(cv).split(X, y, self.groups))
         if self.groups is not None:
             return self._by_group(GroupKFold(cv, shuffle=True, random_state=self.seed))
-        n_folds = int(cv)
-        if n_folds > len(self.rows):
-            raise ValueError(f"cv={cv} needs at least {cv} rows, but n_samples={len(self.rows)}.")
-        fold = np.empty(len(self.rows), np.int64)
-        fold[self._shuffled_by_class()[0]] = np.arange(len(fold)) % n_folds
-        return [Fold(self.rows[fold != k], self.rows[fold == k]) for k in range(n_folds)]
+        n_folds, sizes = int(cv), class_sizes(self.shards)
+        if n_folds > sizes.sum():
+            raise ValueError(f"cv={cv} needs at least {cv} rows, but n_samples={sizes.sum()}.")
+        starts = starts_of(sizes)
+        marks = marks_by_rank(self.shards, self.seed, lambda c, rank: (starts[c] + rank) % n_folds)
+        return [_fold(marks, k) for k in range(n_folds)]
 
-    def _shuffled_by_class(self) -> tuple[Indices, Indices]:
-        """Positions in `rows`, class after class, and the size of each class."""
-        order = np.random.RandomState(self.seed).permutation(len(self.rows))
-        if self.target.classes is None:
-            return order, np.array([len(order)])
-        labels = to_host(self.target.values)[self.rows]
-        labels = labels.astype(np.min_scalar_type(len(self.target.classes)))  # sorts faster
-        return order[np.argsort(labels[order], kind="stable")], np.bincount(labels)
+    @cached_property
+    def _column(self) -> _Column:
+        """In the table's order, for splitters that go by position."""
+        sample = Sample(self.shards)
+        target, order = sample.target(), np.argsort(sample.positions(), kind="stable")
+        has_weight = np.ones(len(order), np.bool_) if target.weights is None else target.weights > 0
+        y = target.values if target.classes is None else target.classes[target.values]
+        return _Column(y[order], has_weight[order])
 
     def _by_group(self, splitter: Any) -> list[Fold]:
         assert self.groups is not None
-        splits = splitter.split(self.rows, groups=self.groups[self.rows])
-        return [Fold(self.rows[training], self.rows[held_out]) for training, held_out in splits]
+        rows = np.flatnonzero(self._column.has_weight)
+        splits = splitter.split(rows, groups=self.groups[rows])
+        return self._checked((rows[training], rows[held_out]) for training, held_out in splits)
 
     def _checked(self, splits: Iterable[tuple[Any, Any]]) -> list[Fold]:
-        every_row = np.arange(len(self.has_weight))
-        folds = [Fold(*(self._with_weight(every_row, part) for part in split)) for split in splits]
+        every_row = np.arange(self.shards.n_rows)
+        folds = [Fold(*(self._spread(every_row[part]) for part in split)) for split in splits]
         if not folds:
             raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
         return folds
 
-    def _with_weight(self, every_row: Indices, selection: NDArray[Any]) -> Indices:
-        rows = every_row[selection]
-        rows = rows[self.has_weight[rows]]
-        if not len(rows):
+    def _spread(self, positions: Indices) -> Spread[Rows]:
+        positions = np.sort(positions[self._column.has_weight[positions]])
+        if not len(positions):
             raise ValueError("cv gave a split with no rows on one side, or none with any weight.")
-        return rows
+        parts = self.shards.parts
+        bounds = parts.collect(_bounds)
+        own = (positions[slice(*positions.searchsorted(both))] - both[0] for both in bounds)
+        return Spread.of(parts.venue, (rows.astype(np.int32) for rows in own))
+
+
+def _fold(marks: Spread[Marks], held_out: int) -> Fold:
+    return Fold(marks.map(_rows, held_out, False), marks.map(_rows, held_out, True))
+
+
+def _rows(marks: Marks, mark: int, has_it: bool) -> Rows:
+    return np.flatnonzero(((marks == mark) == has_it) & (marks != WEIGHTLESS)).astype(np.int32)
+
+
+def _bounds(shard: Shard) -> tuple[int, int]:
+    return shard.first_row, shard.first_row + shard.table.n_rows

@@ -7,12 +7,21 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
+from gputree.backends.spread import Spread
 from gputree.pruning.error_based import ROUNDING_SLACK, SIMPLER_TREE_SLACK, estimated_errors
 from gputree.pruning.forest import Forest
-from gputree.pruning.recount import Parts, at_root, count_rows, join, recount
+from gputree.pruning.parts import Parts
+from gputree.pruning.recount import (
+    Walker,
+    at_root,
+    at_some_roots,
+    count_rows,
+    join,
+    reaching,
+    recount,
+)
 from gputree.pruning.sample import Sample
 from gputree.pruning.subtrees import Floats, Indices, rows_per_weight, subtree_sums
-from gputree.pruning.walking import Walker
 from gputree.tree import Tree, ranges
 
 
@@ -34,7 +43,7 @@ class _Pruner:
 
     def __init__(self, tree: Tree, training: Sample, confidence: float) -> None:
         self.tree, self.confidence = tree, confidence
-        self.walker = Walker(tree, training.shard)
+        self.walker = Walker(tree, training.shards)
         self.test = np.arange(tree.n_nodes)
         self.first_child = tree.first_child.copy()
         self.n_children = tree.n_children.astype(np.int64)
@@ -42,11 +51,14 @@ class _Pruner:
         self.n_rows = tree.n_rows.copy()
         self.errors = np.zeros(tree.n_nodes)  # estimated, of each pruned subtree
 
-    def prune(self, roots: Indices, arriving: Parts) -> Iterator[tuple[Indices, Parts]]:
+    def prune(
+        self, roots: Indices, arriving: Spread[Parts]
+    ) -> Iterator[tuple[Indices, Spread[Parts]]]:
         """Prune some subtrees, all nodes of one height at once. Yields those to prune again."""
         forest = self._forest(roots)
         class_weights, batches = recount(self.walker, forest, arriving)
         stopped = join(batches)
+        del batches
         self.class_weights[forest.node] = class_weights
         self.n_rows[forest.node] = count_rows(forest, stopped)
         self.errors[forest.node] = as_leaf = self._estimate(class_weights)
@@ -56,7 +68,7 @@ class _Pruner:
             as_is = forest.over_children(np.add, self.errors[forest.node])[batch]
             as_heir = as_leaf[batch]
             if len(tried := np.flatnonzero(self.n_children[heirs])):
-                rows = stopped.reaching(forest, batch[tried])
+                rows = reaching(stopped, forest, batch[tried])
                 as_heir[tried] = self._errors_with(heirs[tried], rows)
             cut = as_leaf[batch] <= np.minimum(as_is, as_heir) + SIMPLER_TREE_SLACK
             raised = ~cut & (as_heir <= as_is + SIMPLER_TREE_SLACK)
@@ -65,7 +77,7 @@ class _Pruner:
             if raised.any():
                 for field in (self.test, self.first_child, self.n_children):
                     field[nodes[raised]] = field[heirs[raised]]
-                yield nodes[raised], rows.at(raised[tried])
+                yield nodes[raised], at_some_roots(rows, raised[tried])
 
     def result(self, criterion: str) -> Tree:
         tree, forest = self.tree, self._forest(np.zeros(1, np.int64))
@@ -91,7 +103,7 @@ class _Pruner:
         rows = counts.sum(axis=1)
         return estimated_errors(rows, rows - counts.max(axis=1), self.confidence)
 
-    def _errors_with(self, roots: Indices, arriving: Parts) -> Floats:
+    def _errors_with(self, roots: Indices, arriving: Spread[Parts]) -> Floats:
         """The estimated errors that some subtrees would have with other rows."""
         forest = self._forest(roots)
         errors = self._estimate(recount(self.walker, forest, arriving).class_weights)

@@ -11,7 +11,7 @@ TIE_TOLERANCE = 1e-12
 
 def prune_reduced_error(tree: Tree, validation: Sample) -> Tree:
     """The error is the misclassified weight, or the squared error for regression."""
-    if validation.target.classes is None:
+    if validation.is_regression:
         cost = residuals(tree, validation).squares
     else:
         cost = -class_totals(tree, validation).correct

@@ -4,7 +4,6 @@ A score that the rows leave undefined is NaN.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from gputree.pruning.sample import Sample
 from gputree.pruning.subtrees import Floats, Indices
 from gputree.pruning.totals import ClassTotals, Residuals, residuals, whole_row_totals
 from gputree.table.columns import Target
-from gputree.table.placement import to_host
 from gputree_kernels.cpu import pruning as kernels
 
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # where scikit-learn clips for the log-loss
@@ -35,25 +33,25 @@ def is_built_in(scoring: str, target: Target) -> bool:
 
 
 def built_in_judge(scoring: str, path: CostComplexityPath, sample: Sample) -> Judge:
-    if sample.target.classes is None:
+    if sample.is_regression:
         sums = residuals(path.tree, sample)
         return Judge(lambda alphas: REGRESSION_SCORES[scoring](path.spans(alphas), sums), False)
     totals, divided = whole_row_totals(path.tree, sample)
-    if not len(divided):
+    if divided is None:
         return Judge(lambda alphas: CLASS_SCORES[scoring](path.spans(alphas), totals), False)
-    return Judge(partial(_with_blended, scoring, path, totals, replace(sample, rows=divided)), True)
+    return Judge(partial(_with_blended, scoring, path, totals, divided), True)
 
 
 def _with_blended(
     scoring: str, path: CostComplexityPath, whole: ClassTotals, divided: Sample, alphas: Floats
 ) -> Floats:
     """A row that C4.5 divides has a prediction of its own, so it is scored as one more leaf."""
-    table, target = divided.taken()
-    by_row = np.zeros((table.n_rows, len(whole.by_class)))
+    target = divided.target()
+    by_row = np.zeros((len(target.values), len(whole.by_class)))
     by_row[np.arange(len(by_row)), target.values] = 1 if target.weights is None else target.weights
     by_class, spans, scores = whole.by_class + by_row.sum(axis=0), path.spans(alphas), []
     for step, tree in enumerate(map(path.subtree, alphas)):
-        shares = to_host(Predictor(tree, divided.shard.schema).values(table, divided.n_threads))
+        shares = divided.answer(Predictor.values, tree)
         leaves = spans.nodes[(spans.start <= step) & (step < spans.stop)]
         totals = ClassTotals(
             np.concatenate([whole.probabilities[leaves], shares]),

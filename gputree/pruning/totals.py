@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from gputree.backends.spread import Spread
+from gputree.backends.sums import summed
 from gputree.pruning.forest import Forest
-from gputree.pruning.recount import Parts, at_root, recount, weigh_classes
-from gputree.pruning.sample import Sample
+from gputree.pruning.parts import Parts, add_residuals
+from gputree.pruning.recount import Walker, at_root, recount
+from gputree.pruning.sample import Rows, Sample
 from gputree.pruning.subtrees import Floats, Indices, child_sums, subtree_sums
-from gputree.pruning.sums import sum_by_group
-from gputree.pruning.walking import Walker
-from gputree.table.placement import beside, to_host
+from gputree.table.placement import to_host
 from gputree.tree import Tree
 
 
@@ -41,25 +43,25 @@ class Residuals(NamedTuple):
 
 def class_totals(tree: Tree, sample: Sample) -> ClassTotals:
     """A row that C4.5 divides among several branches is counted in parts."""
-    counted = recount(Walker(tree, sample.shard), Forest.whole(tree), at_root(sample), tree.weight)
+    counted = recount(Walker(tree, sample.shards), Forest.whole(tree), at_root(sample), tree.weight)
     return ClassTotals.at_nodes(tree, counted.class_weights)
 
 
-def whole_row_totals(tree: Tree, sample: Sample) -> tuple[ClassTotals, Indices]:
-    """The totals of the rows that reach a single leaf, and the numbers of the other rows."""
-    rows = _stopped(tree, sample)
-    held = weigh_classes(rows, sample.target.values, tree.value.shape)
-    held[~tree.is_leaf] = 0
-    divided = rows.where(beside(rows.row, ~tree.is_leaf)[rows.node])
-    return ClassTotals.at_nodes(tree, subtree_sums(tree.parent, held)), to_host(divided.row)
+def whole_row_totals(tree: Tree, sample: Sample) -> tuple[ClassTotals, Sample | None]:
+    """The totals of the rows that reach a single leaf, and the other rows if there are any."""
+    walker = Walker(tree, sample.shards)
+    rows = _stopped(walker, sample)
+    held, divided = walker.weigh_classes(rows, tree.n_nodes), None
+    if held[~tree.is_leaf].any():
+        divided, held[~tree.is_leaf] = Sample(sample.shards, rows.map(_rows_at, ~tree.is_leaf)), 0
+    return ClassTotals.at_nodes(tree, subtree_sums(tree.parent, held)), divided
 
 
 def residuals(tree: Tree, sample: Sample) -> Residuals:
-    rows, value = _stopped(tree, sample), tree.value[:, 0]
-    residual = sample.target.values[rows.row] - beside(rows.row, value)[rows.node]
+    rows, value = _stopped(Walker(tree, sample.shards), sample), tree.value[:, 0]
     weight, total, squares = (
-        sum_by_group(rows.node, terms, tree.n_nodes)
-        for terms in (rows.weight, rows.weight * residual, rows.weight * residual * residual)
+        summed(sample.shards.parts, add_residuals, tree.n_nodes, rows, value, power)
+        for power in range(3)
     )
     # Sums move from each node's value to its parent's: sums about 0 would lose an offset's digits.
     step = value - value[tree.parent]
@@ -69,6 +71,9 @@ def residuals(tree: Tree, sample: Sample) -> Residuals:
     return Residuals(weight, total, subtree_sums(tree.parent, squares))
 
 
-def _stopped(tree: Tree, sample: Sample) -> Parts:
-    rows, walk = at_root(sample), Walker(tree, sample.shard).through(Forest.whole(tree))
-    return rows._replace(node=walk(rows.row, rows.node))
+def _stopped(walker: Walker, sample: Sample) -> Spread[Parts]:
+    return walker.walk(walker.routes(Forest.whole(walker.tree)), at_root(sample))
+
+
+def _rows_at(parts: Parts, marked: NDArray[np.bool_]) -> Rows:
+    return to_host(parts.among(marked).row).astype(np.int32)

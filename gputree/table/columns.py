@@ -1,7 +1,7 @@
 """Rows in the form that the backends read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,4 +53,12 @@ class Target:
     weights: Array | None = None  # finite float64, at least 0, class weights included
     classes: NDArray[Any] | None = None  # sorted labels that occur; None for regression
     class_order: NDArray[np.int32] | None = None  # who wins ties first; None is sorted order
-    n_declared_classes: int = 0  # a categorical target may declare classes that do not occur
+    levels: tuple[Any, ...] = ()  # of a categorical target, which may declare more than occur
+
+    @property
+    def n_declared_classes(self) -> int:
+        return len(self.levels) or (0 if self.classes is None else len(self.classes))
+
+    def without_rows(self) -> "Target":
+        weights = None if self.weights is None else np.empty(0)
+        return replace(self, values=np.empty(0, self.values.dtype), weights=weights)

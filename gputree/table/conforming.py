@@ -72,7 +72,7 @@ def _conform_columns(source: Source, positions: Sequence[int], schema: Schema) -
         given = source.read(position, feature.name)
         if feature.is_categorical and given.feature.is_number:
             given = numbers_as_categories(given)
-        column = _conform_column(given, feature)
+        column = conform_column(given, feature)
         columns.append(column)
         if feature.is_categorical and (report := _unseen(given, column, feature)):
             unseen.append(report)
@@ -82,15 +82,16 @@ def _conform_columns(source: Source, positions: Sequence[int], schema: Schema) -
     return columns
 
 
-def _conform_column(given: Typed, wanted: Feature) -> Column:
+def conform_column(given: Typed, wanted: Feature) -> Column:
+    """A column in another feature's terms."""
     found, column = given
     if found.is_number and wanted.is_number:
         return _shifted(given, wanted)
-    if found.is_categorical and wanted.is_number and _holds(found) in ("numbers", "booleans"):
+    if found.is_categorical and wanted.is_number and holds(found) in ("numbers", "booleans"):
         return _shifted(categories_as_numbers(given), wanted)
     if found.is_categorical and wanted.is_categorical and _comparable(found, wanted):
         return recode(column.values, found.categories, wanted)
-    if found.unit and _holds(found) == _holds(wanted):
+    if found.unit and holds(found) == holds(wanted):
         return _rescaled(given, wanted)
     # A column with no values, now or in training, has no type that matters.
     if column.missing().all() or (wanted.is_categorical and not wanted.categories):
@@ -98,12 +99,13 @@ def _conform_column(given: Typed, wanted: Feature) -> Column:
             return Column(np.full_like(column.values, np.nan, dtype=np.float32))
         return Column(np.full_like(column.values, MISSING_CODE, dtype=np.int8), MISSING_CODE)
     raise ValueError(
-        f"Column {wanted.name!r} holds {_holds(found)}, but the model was fitted on "
-        f"{_holds(wanted)}. Convert the column."
+        f"Column {wanted.name!r} holds {holds(found)}, but the model was fitted on "
+        f"{holds(wanted)}. Convert the column."
     )
 
 
-def _holds(feature: Feature) -> str:
+def holds(feature: Feature) -> str:
+    """What kind of values a feature has, in words."""
     if feature.kind == FeatureKind.DATETIME:
         return f"dates {'with' if feature.time_zone else 'without'} a time zone"
     if feature.kind == FeatureKind.DURATION:
@@ -117,7 +119,7 @@ def _holds(feature: Feature) -> str:
 def _comparable(found: Feature, wanted: Feature) -> bool:
     """Whether categories can match. "1" for 1 is a column read wrongly, not a new category."""
     return any(category in wanted.codes for category in found.categories) or (
-        (_holds(found) == "text") == (_holds(wanted) == "text")
+        (holds(found) == "text") == (holds(wanted) == "text")
     )
 
 

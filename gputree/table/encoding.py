@@ -42,6 +42,22 @@ def categorical(
     return Typed(feature, recode(codes, plain, feature))
 
 
+def common_levels(name: str, lists: Sequence[tuple[Any, ...]], *, ordered: bool) -> tuple[Any, ...]:
+    """The categories of a column whose parts each list their own, whatever the parts' order."""
+    distinct = [levels for levels in dict.fromkeys(lists) if levels]
+    longest = max(distinct, key=len, default=())
+    if len(distinct) > 1 and not ordered:
+        return tuple(sorted(set().union(*distinct), key=lambda v: (isinstance(v, str), v)))
+    for levels in distinct:
+        rest = iter(longest)
+        if not all(level in rest for level in levels):
+            raise ValueError(
+                f"The parts of {name!r} order their categories differently, or none has them all. "
+                "Give every part the same categories."
+            )
+    return longest
+
+
 def recode(codes: Array, levels: Sequence[Any], feature: Feature) -> Column:
     """Codes into `levels` as codes of a feature. Levels that it lacks become missing."""
     if tuple(levels) != feature.categories:
@@ -83,13 +99,13 @@ def with_gaps(name: str, values: Array, missing: Array) -> Column:
         values = values.astype(f"i{2 * values.itemsize}")
         marker = int(np.iinfo(values.dtype).min)
     else:
-        values, marker = _without_largest(name, np.where(missing, 0, values)), INT64_MIN
+        values, marker = without_largest(name, np.where(missing, 0, values)), INT64_MIN
         while (values == marker).any():
             marker += _MARKER_STEP
     return Column(np.where(missing, values.dtype.type(marker), values), marker)
 
 
-def _without_largest(name: str, values: Array) -> Array:
+def without_largest(name: str, values: Array) -> Array:
     """Move the largest int64, which a column with gaps may not hold, down by one."""
     if not (values == INT64_MAX).any():
         return values

@@ -7,6 +7,7 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -51,6 +52,32 @@ def take_rows(table: Table, rows: NDArray[Any]) -> Table:
     else:
         data = _take(table.data, rows)
     return Table(data, len(rows), table.n_features, table.on_gpu)
+
+
+def slice_rows(table: Table, rows: slice) -> Table:
+    """A view of some rows; a copy if the table is sparse."""
+    data: Any = table.data
+    if isinstance(data, Sequence):
+        data = [Column(column.values[rows], column.missing_marker) for column in data]
+    else:
+        data = data[rows]
+    return Table(data, rows.stop - rows.start, table.n_features, table.on_gpu)
+
+
+def take_columns(X: Any, vectors: Sequence[Any]) -> tuple[Any, list[Any]]:
+    """A frame without the columns that some vectors name, and those columns in their stead."""
+    names = [vector for vector in vectors if isinstance(vector, str)]
+    if not names:
+        return X, list(vectors)
+    frame = nw.from_native(X, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        raise ValueError(f"{names[0]!r} names a column, but X is not a data frame or a dataset.")
+    for name in names:
+        if name not in frame.columns:
+            shown = with_suggestion(name, list(map(str, frame.columns)))
+            raise ValueError(f"X has no column {shown}.")
+    columns = [X[vector] if isinstance(vector, str) else vector for vector in vectors]
+    return frame.drop(*set(names)).to_native(), columns
 
 
 def refuse_repeated(needed: Sequence[str], names: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """One column from a pandas, Polars, Arrow or cuDF series."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -13,7 +14,7 @@ from narwhals.dependencies import (
 )
 
 from gputree.table.arrays import from_ticks, in_zone, read_array, read_objects
-from gputree.table.encoding import MISSING_CODE, Typed, categorical
+from gputree.table.encoding import MISSING_CODE, Typed, categorical, common_levels, recode
 from gputree.table.placement import as_array
 
 
@@ -117,11 +118,20 @@ def _read_arrow(name: str, array: Any) -> Typed:
 
 
 def _read_dictionary(name: str, array: Any, *, declared: bool, ordered: bool) -> Typed:
-    if hasattr(array, "combine_chunks"):
-        array = array.combine_chunks()
+    chunks = getattr(array, "chunks", ())
+    array = array.combine_chunks() if hasattr(array, "chunks") else array
     codes = np.asarray(array.indices.cast("int32").fill_null(MISSING_CODE))
     levels = array.dictionary.to_pylist()
-    return categorical(name, codes, levels, declared=declared, ordered=ordered)
+    typed = categorical(name, codes, levels, declared=declared, ordered=ordered)
+    if not declared or all(chunk.dictionary.equals(array.dictionary) for chunk in chunks):
+        return typed
+    # Arrow lists categories as it meets them, so the tree would depend on the chunks' order.
+    lists = [
+        categorical(name, codes[:0], chunk.dictionary.to_pylist(), declared=True).feature.categories
+        for chunk in chunks
+    ]
+    feature = replace(typed.feature, categories=common_levels(name, lists, ordered=ordered))
+    return Typed(feature, recode(typed.column.values, typed.feature.categories, feature))
 
 
 def _read_decimals(name: str, array: Any) -> Typed:

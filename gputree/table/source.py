@@ -1,5 +1,6 @@
 """Any table, as a shape, names and a way to read each column."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from gputree.table.series import is_series, read_cudf, read_pandas, read_series
 
 # Up to this many cells, copying a frame of numbers is quicker than taking it column by column.
 _COPIED_CELLS = 2**14
+# What pandas and Dask call the row numbers that they add to a Parquet file.
+_SAVED_INDEX = re.compile(r"__index_level_[0-9]+__|__null_dask_index__")
 _PLAIN_NAMES = {dtype.name for dtype in PLAIN_DTYPES}
 
 
@@ -59,6 +62,8 @@ def open_frame(X: Any) -> Source | None:
         if is_series(X) or not hasattr(X, "__arrow_c_stream__"):
             return None
         frame = nw.from_arrow(X, backend="pyarrow")
+    if saved_indexes := list(filter(_SAVED_INDEX.fullmatch, frame.columns)):
+        frame = frame.drop(saved_indexes)
     native, names = frame.to_native(), frame.columns
     # Polars would also turn dates and decimals into floats.
     copies_numbers = frame.implementation.is_polars() and all(

@@ -1,27 +1,26 @@
 """Labels or numbers to learn, and the rows' weights."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
 from gputree.table.arrays import categories_as_numbers, read_array
 from gputree.table.columns import Array, Target
-from gputree.table.encoding import INT64_MIN, Typed, factorize
-from gputree.table.placement import as_array, beside, device_of, to_host
+from gputree.table.encoding import INT64_MIN, Typed, common_levels, factorize
+from gputree.table.placement import as_array, beside, device_of
 from gputree.table.schema import FeatureKind
 from gputree.table.series import is_series, read_series
 from gputree.table.source import open_frame
 
+_MIXED_LABELS = "y has mixed types: text and numbers. Convert it to one type."
 
-def read_target(
-    y: Any, sample_weight: Any, n_rows: int, *, regression: bool, class_weight: Any = None
-) -> Target:
+
+def read_target(y: Any, sample_weight: Any, n_rows: int, *, regression: bool) -> Target:
     """Check and encode what is learnt. If y or the weights are on a GPU, both end up there."""
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
@@ -30,24 +29,53 @@ def read_target(
     typed, dtype = _read_vector("y", y, n_rows)
     with device_of(typed.column.values):
         target = Target(_finite_floats(typed)) if regression else _encode_labels(typed, dtype)
-    if sample_weight is None and class_weight is None:
+    if sample_weight is None:
         return target
-    weights = None if sample_weight is None else _read_weights(sample_weight, n_rows)
+    weights = _read_weights(sample_weight, n_rows)
     values = beside(weights, target.values)
-    weights = None if weights is None else beside(values, weights)
-    with device_of(values):
-        if class_weight is not None and target.classes is not None:
-            by_row = beside(values, class_weights(class_weight, values, target.classes))[values]
-            weights = by_row if weights is None else weights * by_row
-        _check_total(weights)
-    return replace(target, values=values, weights=weights)
+    return replace(target, values=values, weights=beside(values, weights))
+
+
+def common_target(targets: Sequence[Target]) -> Target:
+    """The classes that some targets would have had as one, whatever their order. It has no rows."""
+    first = targets[0]
+    if first.classes is None:
+        return first
+    found = [target.classes for target in targets if target.classes is not None]
+    if len({own.dtype.kind in "OU" for own in found}) > 1:
+        raise ValueError(_MIXED_LABELS)
+    classes = np.unique(np.concatenate(found))
+    if not all(target.levels for target in targets):
+        return replace(first, classes=classes, class_order=None, levels=())
+    levels, occurring = (
+        common_levels("y", [t.levels for t in targets], ordered=False),
+        set(classes.tolist()),
+    )
+    used = np.flatnonzero([level in occurring for level in levels])
+    return replace(
+        _encode_categories(levels, used, classes.dtype), values=first.values, weights=first.weights
+    )
+
+
+def in_classes_of(target: Target, common: Target) -> Target:
+    """One of the targets that `common_target` was given, in its terms."""
+    values = target.values
+    if (
+        target.classes is not None
+        and common.classes is not None
+        and len(target.classes) < len(common.classes)
+    ):
+        values = beside(values, np.searchsorted(common.classes, target.classes).astype(np.int32))[
+            values
+        ]
+    return replace(common, values=values, weights=target.weights)
 
 
 def _read_vector(name: str, data: Any, n_rows: int) -> tuple[Typed, np.dtype[Any] | None]:
     """One value a row, none missing; and the dtype, if they came as an array."""
     is_array = isinstance(data, np.ndarray)
     if not is_array and is_series(data):
-        _check_length(name, len(data), n_rows)
+        check_length(name, len(data), n_rows)
         typed = read_series(name, data)
     elif not is_array and (frame := open_frame(data)):
         _check_shape(name, (frame.n_rows, frame.n_columns), n_rows)
@@ -82,10 +110,10 @@ def _check_shape(name: str, shape: tuple[int, ...], n_rows: int) -> None:
         warnings.warn(message, DataConversionWarning, stacklevel=5)
     elif len(shape) != 1:
         raise ValueError(f"{name} should be a 1d array, but has shape {shape}.")
-    _check_length(name, shape[0], n_rows)
+    check_length(name, shape[0], n_rows)
 
 
-def _check_length(name: str, length: int, n_rows: int) -> None:
+def check_length(name: str, length: int, n_rows: int) -> None:
     if length != n_rows:
         raise ValueError(f"X has {n_rows} rows, but {name} has {length}.")
 
@@ -117,7 +145,7 @@ def _encode_labels(typed: Typed, dtype: np.dtype[Any] | None) -> Target:
     classes, codes = factorize(_whole(values) if feature.kind == FeatureKind.FLOAT else values)
     keeps_dtype = dtype is not None and dtype.kind in "iuf"
     classes = classes.astype(dtype if keeps_dtype else values.dtype)
-    return Target(codes, classes=classes, n_declared_classes=len(classes))
+    return Target(codes, classes=classes)
 
 
 def _whole(labels: Array) -> Array:
@@ -139,14 +167,14 @@ def _encode_categories(levels: tuple[Any, ...], codes: Array, dtype: Any) -> Tar
     labels = [levels[code] for code in used.tolist()]
     n_texts = sum(isinstance(label, str) for label in labels)
     if 0 < n_texts < len(labels):
-        raise ValueError("y has mixed types: text and numbers. Convert it to one type.")
+        raise ValueError(_MIXED_LABELS)
     text_dtype = dtype if dtype is not None and dtype.kind == "U" else object
     declared = np.array(labels, dtype=text_dtype if n_texts else None)
     order = np.argsort(declared)
     if (order[1:] > order[:-1]).all():
-        return Target(codes, classes=declared, n_declared_classes=len(levels))
+        return Target(codes, classes=declared, levels=levels)
     positions = np.argsort(order).astype(np.int32)
-    return Target(beside(codes, positions)[codes], None, declared[order], positions, len(levels))
+    return Target(beside(codes, positions)[codes], None, declared[order], positions, levels)
 
 
 def _read_weights(sample_weight: Any, n_rows: int) -> Array:
@@ -158,29 +186,3 @@ def _read_weights(sample_weight: Any, n_rows: int) -> Array:
         if (lowest := float(weights.min())) < 0:
             raise ValueError(f"sample_weight contains a negative weight: {lowest}.")
     return weights
-
-
-def class_weights(class_weight: Any, codes: Array, classes: NDArray[Any]) -> NDArray[np.float64]:
-    """Each class's weight, from "balanced" or a dict."""
-    if not isinstance(class_weight, Mapping):
-        if class_weight != "balanced":
-            raise ValueError(f"class_weight must be 'balanced' or a dict, not {class_weight!r}.")
-        return len(codes) / (len(classes) * to_host(np.bincount(codes)))
-    labels = classes.tolist()
-    # A fold may lack a class, so an unknown key is taken for a slip only if a class has no weight.
-    unknown = [key for key in class_weight if key not in labels]
-    if unknown and (unweighted := [label for label in labels if label not in class_weight]):
-        raise ValueError(f"class_weight names {unknown}, which y lacks, and not {unweighted}.")
-    weights = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError(f"class_weight has a negative or non-finite weight: {class_weight}.")
-    return weights
-
-
-def _check_total(weights: Array | None) -> None:
-    with np.errstate(over="ignore"):
-        total = 1.0 if weights is None else float(weights.sum())
-    if total == 0:
-        raise ValueError("The weights are all zero, so there is nothing to learn from.")
-    if total == np.inf:
-        raise ValueError("The weights are too large to add up. Scale them down.")

@@ -17,7 +17,7 @@ from gputree import (
     ID3Classifier,
     tuning,
 )
-from gputree.backends import Shard
+from gputree.backends import Shards
 
 # An estimator, its number of classes, and the kind of its weights.
 CASES = {
@@ -179,12 +179,12 @@ def test_a_fit_after_fork(small_sizes):
 def test_finer_bins_for_pure_noise(device, monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(20_000, 2)).astype(np.float32), rng.integers(0, 2, 20_000)
-    model, grains, bins = DecisionTreeClassifier(max_depth=3, device=device), set(), Shard.bins
+    model, grains, bins = DecisionTreeClassifier(max_depth=3, device=device), set(), Shards.bins
     usual = clone(model).set_params(device="cpu").fit(X, y).tree_
     monkeypatch.setattr(getattr(tuning, device.upper()), "fine_rows", 0)
     monkeypatch.setattr(tuning.CPU, "most_small_rows", 100)
     monkeypatch.setattr("gputree.grower.levels._MOSTLY_REFINED", 0)
-    monkeypatch.setattr(Shard, "bins", lambda shard, grain: grains.add(grain) or bins(shard, grain))
+    monkeypatch.setattr(Shards, "bins", lambda own, grain: grains.add(grain) or bins(own, grain))
     assert model.fit(X, y).tree_ == usual
     assert {grain.is_fine for grain in grains} == {False, True}
 

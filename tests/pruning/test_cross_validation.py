@@ -8,7 +8,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from gputree.pruning.cross_validation import GRID_SIZE
 from gputree.pruning.folds import Splitter
-from gputree.table import read_target
+from gputree.pruning.sample import Sample
 
 CV = {"pruning": "cross_validation"}
 
@@ -107,10 +107,17 @@ def test_sorted_rows_and_a_class_of_one_row(cv):
     assert np.array_equal(model.predict(np.c_[:3]), [0, 1, 2])
 
 
+def folds_of(model, y, weights=None, groups=None):
+    """The rows that each fold is grown on and judged on."""
+    with model._opened(np.arange(len(y))[:, None], y, weights, groups=groups) as given:
+        folds = Splitter(given.shards, given.groups, 0).folds(model.cv, None)
+        return [[Sample(given.shards, rows).positions() for rows in fold] for fold in folds]
+
+
 def test_default_folds_spread_each_class_evenly_and_skip_weightless_rows():
     y, weights = np.repeat([0, 1, 2], [60, 20, 3]), np.repeat([0, 1], [10, 73])
-    folds = Splitter(read_target(y, weights, len(y), regression=False), None, 0).folds(5, None)
-    assert sorted(np.concatenate([fold.held_out for fold in folds])) == list(range(10, 83))
+    folds = folds_of(DecisionTreeClassifier(pruning="cross_validation"), y, weights)
+    assert sorted(np.concatenate([held_out for _, held_out in folds])) == list(range(10, 83))
     for training, held_out in folds:
         assert np.bincount(y[held_out])[:2].tolist() == [10, 4]
         assert sorted([*training, *held_out]) == list(range(10, 83))
@@ -118,9 +125,20 @@ def test_default_folds_spread_each_class_evenly_and_skip_weightless_rows():
 
 def test_a_number_of_folds_keeps_groups_whole():
     groups = np.repeat(list("abcdefg"), 5)
-    target = read_target(np.arange(35), None, 35, regression=True)
-    for training, held_out in Splitter(target, groups, 0).folds(3, None):
+    model = DecisionTreeRegressor(pruning="cross_validation", cv=3)
+    for training, held_out in folds_of(model, np.arange(35), groups=groups):
         assert not set(groups[training]) & set(groups[held_out])
+
+
+@pytest.mark.parametrize("pruning", ["cross_validation", "reduced_error"])
+@pytest.mark.parametrize("estimator", [DecisionTreeClassifier, DecisionTreeRegressor])
+def test_the_held_out_rows_do_not_depend_on_the_order_of_rows(estimator, pruning):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 6, (600, 3))  # so that many rows differ only in target or weight
+    y, weights = (X.sum(axis=1) + rng.integers(0, 9, 600)) // 12, rng.integers(0, 3, 600)
+    model, order = estimator(pruning=pruning), rng.permutation(600)
+    tree = model.fit(X, y, weights).tree_
+    assert model.fit(X[order], y[order], weights[order]).tree_ == tree
 
 
 def test_the_table_goes_when_the_tree_is_replaced():

@@ -8,13 +8,14 @@ from sklearn.base import is_regressor
 
 import gpusim
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.backends import open_shard
+from gputree.backends import Shards, open_device
+from gputree.backends.shard import Shard, outcomes_of
+from gputree.backends.sums import Sums
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.raising import prune_with_raising
 from gputree.pruning.reduced_error import prune_reduced_error
 from gputree.pruning.sample import Sample
 from gputree.pruning.scores import built_in_judge
-from gputree.pruning.sums import sum_by_group
 from gputree.table import read_table, read_target
 
 
@@ -28,10 +29,15 @@ def test_sums_are_accurate_and_the_same_in_any_order(device):
     rng = np.random.default_rng(0)
     groups = rng.integers(4, size=2000)
     values = rng.normal(size=2000) * np.array([1e-310, 1e-9, 1, 1e300])[groups]
-    sums, order = sum_by_group(groups, values, 5), rng.permutation(2000)
-    np.testing.assert_allclose(sums, [math.fsum(values[groups == g]) for g in range(5)], rtol=1e-14)
-    shuffled = sum_by_group(placed(groups[order], device), placed(values[order], device), 5)
-    assert np.array_equal(shuffled, sums)
+    whole, in_parts = Sums(5), Sums(5)
+    whole.add(groups, values)
+    expected = [math.fsum(values[groups == g]) for g in range(5)]
+    np.testing.assert_allclose(whole.total(), expected, rtol=1e-15)
+    for rows in np.array_split(np.argsort(values), 7):
+        part = Sums(5)
+        part.add(placed(groups[rows], device), placed(values[rows], device))
+        in_parts.merge(part)
+    assert np.array_equal(in_parts.total(), whole.total())
 
 
 def grown_and_sample(model, device, n_rows=400):
@@ -41,8 +47,9 @@ def grown_and_sample(model, device, n_rows=400):
     tree = model.fit(X, y, weights).tree_
     X, y, weights = (placed(array, device) for array in (X, y, weights))
     target = read_target(y, weights, n_rows, regression=is_regressor(model))
-    shard = open_shard(*read_table(X), target, "cuda:0" if device == "cuda" else "cpu", 1)
-    return tree, Sample(shard, 1)
+    table, schema = read_table(X)
+    shard = Shard(table, outcomes_of(target), open_device(device.replace("cuda", "cuda:0"), 1))
+    return tree, Sample(Shards.whole(shard, schema, target))
 
 
 def raise_subtrees(tree, sample):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gputree.sharding import Reader, open_data
 from gputree.table import conform, read_table
 from gputree.table.arrays import PLAIN_DTYPES
 
@@ -36,3 +37,10 @@ def _decode(column, feature):
     assert marker is None or 2**63 - 1 not in values.tolist()
     meaning = feature.categories.__getitem__ if feature.is_categorical else feature.offset.__add__
     return [None if value == marker else meaning(value) for value in values.tolist()]
+
+
+def weighted_target(y, sample_weight, n_rows, *, regression, class_weight=None):
+    """A target as `fit` reads it, with its class weights."""
+    X = np.zeros((n_rows, 1))
+    with open_data(X, y, sample_weight, None, Reader(regression), None) as data:
+        return data.weighted(data.class_weights(class_weight)).of_targets(lambda own: own)[0]

@@ -5,10 +5,10 @@ import fake_cudf
 import numpy as np
 import pandas as pd
 import pytest
-from decoding import conformed, decode, read
+from decoding import conformed, decode, read, weighted_target
 
 import gpusim
-from gputree.table import UnseenCategoryWarning, read_table, read_target, take_rows
+from gputree.table import UnseenCategoryWarning, read_table, take_rows
 
 MATRIX = np.array([[3, 0], [0, 2], [7, 0], [3, 1]])
 
@@ -73,22 +73,22 @@ def test_the_rows_of_a_target_stay_on_the_device(dtype, regression):
     y, weights = (np.arange(20_000) % 3 * 2).astype(dtype), np.arange(20_000)
     options = {"regression": regression, "class_weight": None if regression else "balanced"}
     with gpusim.count(detailed=False) as report:
-        target = read_target(cupy.asarray(y), cupy.asarray(weights), len(y), **options)
+        target = weighted_target(cupy.asarray(y), cupy.asarray(weights), len(y), **options)
     assert report.totals["device_to_host_bytes"] < 500
-    expected = read_target(y, weights, len(y), **options)
+    expected = weighted_target(y, weights, len(y), **options)
     np.testing.assert_array_equal(target.values.get(), expected.values, strict=True)
     np.testing.assert_array_equal(target.weights.get(), expected.weights, strict=True)
     np.testing.assert_array_equal(target.classes, expected.classes, strict=True)
 
 
 def test_host_labels_join_weights_on_the_device():
-    target = read_target(["b", "a"], cupy.asarray([1, 2]), 2, regression=False)
+    target = weighted_target(["b", "a"], cupy.asarray([1, 2]), 2, regression=False)
     assert (target.values.get().tolist(), target.weights.get().tolist()) == ([1, 0], [1, 2])
 
 
 def test_bad_targets_on_the_device_are_refused():
     with pytest.raises(ValueError, match="NaN"):
-        read_target(cupy.asarray([0, np.nan]), None, 2, regression=True)
+        weighted_target(cupy.asarray([0, np.nan]), None, 2, regression=True)
 
 
 def test_cudf_frames_read_as_pandas_frames_do(monkeypatch):

@@ -3,13 +3,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from decoding import weighted_target
 from sklearn.utils.class_weight import compute_sample_weight
-
-from gputree.table import read_target
 
 
 def labels(y, weights=None, **options):
-    return read_target(y, weights, len(y), regression=False, **options)
+    return weighted_target(y, weights, len(y), regression=False, **options)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +63,7 @@ def test_a_categorical_target_declares_its_classes():
 
 @pytest.mark.parametrize("y", [[1, 0], [True, False], pd.Series([1, 0], dtype="category")])
 def test_regression_targets_become_floats(y):
-    values = read_target(y, None, 2, regression=True).values
+    values = weighted_target(y, None, 2, regression=True).values
     np.testing.assert_array_equal(values, np.array([1.0, 0.0]), strict=True)
 
 
@@ -104,4 +103,4 @@ def test_class_weights_mean_what_they_do_in_scikit_learn(class_weight):
 )
 def test_bad_targets_are_refused(y, options, message):
     with pytest.raises(ValueError, match=message):
-        read_target(y, n_rows=2, **{"sample_weight": None, "regression": False} | options)
+        weighted_target(y, n_rows=2, **{"sample_weight": None, "regression": False} | options)

@@ -1,0 +1,47 @@
+"""The nodes that growth starts from."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputree.backends import Shards
+from gputree.backends.cpu import on_host
+from gputree.backends.members import Members, Nodes, at_root
+from gputree.backends.shard import Shard
+from gputree.backends.splitting import weigh
+from gputree.backends.spread import Spread
+from gputree.grower.rules import rules_for, with_weight_limits
+from gputree.grower.store import floats
+from gputree.settings import Algorithm, Settings
+from gputree_kernels import fields as at
+from gputree_kernels.cpu.steering import settle_nodes
+from gputree_kernels.rules.judging import Rules
+from gputree_kernels.statistics import WEIGHT
+
+
+class Roots(NamedTuple):
+    rules: Rules
+    nodes: Nodes  # the largest first
+    members: Spread[Members]
+
+
+def plant(shards: Shards, settings: Settings, among: Spread[NDArray[np.int32]] | None) -> Roots:
+    """The root of a tree over the rows that have weight."""
+    rows = shards.parts.map(Shard.weighty_rows, among)
+    n_rows = sum(rows.collect(len))
+    if n_rows == 0:
+        raise ValueError("The rows to fit on all have a weight of zero.")
+    is_c45 = settings.algorithm is Algorithm.C45
+    splits_rows = is_c45 and any(shards.parts.collect(Shard.has_missing, rows))
+    rules = rules_for(shards, settings, n_rows, splits_rows)
+    members = shards.parts.map(at_root, rows, splits_rows)
+    root = np.zeros((1, at.TOTALS + rules.form.width), np.int64)
+    root[0, at.SIZE], root[0, at.PATH] = n_rows, settings.seed
+    floats(root, at.LOWER)[:] = -np.inf
+    floats(root, at.UPPER)[:] = floats(root, at.WEAKEST_GAIN)[:] = np.inf
+    weigh(shards, rules, members, root)
+    weight = root[0, at.TOTALS + WEIGHT] / floats(root, at.WEIGHT_SCALE)[0]
+    rules = with_weight_limits(rules, settings, weight)
+    on_host(settle_nodes, 1, rules, root)
+    return Roots(rules, root, members)

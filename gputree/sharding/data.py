@@ -1,0 +1,184 @@
+"""Reads a table part by part, and makes the parts agree on categories, types and classes."""
+
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gputree.backends.shelf import Shelf
+from gputree.backends.spread import Place, Spread, Venue
+from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
+from gputree.sharding.parts import Part, delayed_parts, is_dask, is_large_mapping, is_lazy, parts_of
+from gputree.table import conform, read_table, read_target
+from gputree.table.columns import Table, Target
+from gputree.table.joining import common_schema, has_markers, in_common_terms
+from gputree.table.placement import as_array, device_of, to_host
+from gputree.table.reading import take_columns
+from gputree.table.schema import Schema
+from gputree.table.target import check_length, common_target, in_classes_of
+from gputree.table.weights import (
+    check_total,
+    class_sizes,
+    class_weights,
+    total_weight,
+    with_class_weights,
+)
+
+Result = TypeVar("Result")
+
+
+class Piece(NamedTuple):
+    """One part, once it is read."""
+
+    number: int
+    table: Table
+    schema: Schema
+    target: Target
+    groups: NDArray[Any] | None
+
+
+@dataclass(frozen=True)
+class Reader:
+    regression: bool
+    categorical_features: Any = "from_dtype"
+    schema: Schema | None = None  # to read the rows in a model's terms
+
+    def read(self, number: int, part: Part) -> Piece:
+        X, (y, weights, groups) = take_columns(part[0], part[1:])
+        if self.schema is None:
+            table, schema = read_table(X, self.categorical_features)
+        else:
+            table, schema = conform(X, self.schema), self.schema
+        target = read_target(y, weights, table.n_rows, regression=self.regression)
+        if groups is not None:
+            groups = to_host(as_array(groups))
+            check_length("groups", len(groups), table.n_rows)
+        return Piece(number, table, schema, target, groups)
+
+    def read_all(self, parts: Iterator[tuple[int, Part]]) -> Iterator[Piece]:
+        """Parts may be empty."""
+        for number, part in parts:
+            if len(part[0]):
+                yield self.read(number, part)
+            del part  # before the next is read
+
+
+@dataclass(frozen=True)
+class Data:
+    """Pieces that agree. Those of a table in memory are one piece."""
+
+    pieces: Spread[Piece]
+    schema: Schema
+    target: Target  # without rows
+    sizes: dict[int, int]  # by the pieces' numbers, in order
+    groups: NDArray[Any] | None
+    is_borrowed: bool  # whether the table is in the caller's memory, and so costs the fit none
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes.values())
+
+    def of_targets(self, step: Callable[..., Result], *arguments: Any) -> list[Result]:
+        """`step(target, ...)` for each piece."""
+        return self.pieces.collect(_of_target, step, *arguments)
+
+    def with_targets(self, step: Callable[..., Target], *arguments: Any) -> "Data":
+        """Each piece's target replaced by `step(target, ...)`."""
+        pieces = self.pieces.map(_with_target, step, *arguments)
+        return replace(self, pieces=pieces, target=step(self.target, *arguments))
+
+    def class_weights(self, class_weight: Any) -> NDArray[np.float64] | None:
+        if class_weight is None or self.target.classes is None:
+            return None
+        sizes = np.sum(self.of_targets(class_sizes), axis=0)
+        return class_weights(class_weight, sizes, self.target.classes)
+
+    def weighted(self, by_class: NDArray[np.float64] | None) -> "Data":
+        """With each class's weight, and checked to have some weight."""
+        data = self if by_class is None else self.with_targets(with_class_weights, by_class)
+        if data.target.weights is not None:
+            check_total(sum(data.of_targets(total_weight)))
+        return data
+
+
+@contextmanager
+def open_data(
+    X: Any, y: Any, sample_weight: Any, groups: Any, reader: Reader, limit: int | None
+) -> Iterator[Data]:
+    """The vectors may be names of X's columns. Whatever is made from the data ends with this."""
+    vectors, file_limit = (y, sample_weight, groups), limit or DEFAULT_LIMIT
+    in_parts = is_lazy(X) or is_large_mapping(X, file_limit)
+    venue: Venue | None = _cluster(limit) if in_parts and is_dask(X) else None
+    is_local = venue is None
+    venue = venue or Place(shelf=Shelf(SHELF_SHARE * file_limit) if in_parts else None)
+    with closing(venue):
+        if not is_local:
+            yield _agreed(venue.load(delayed_parts(X, vectors), reader.read_all), True)  # type: ignore[attr-defined]
+        elif in_parts:
+            pieces = reader.read_all(_numbered(parts_of(X, vectors, file_limit)))
+            yield _agreed(Spread.of(venue, pieces), False)
+        else:
+            yield _agreed(Spread.of(venue, [reader.read(0, (X, *vectors))]), True)
+
+
+def _numbered(parts: Iterator[Part]) -> Iterator[tuple[int, Part]]:
+    """Unlike `enumerate`, this does not hold on to one part while the next is read."""
+    return map(lambda *pair: pair, itertools.count(), parts)
+
+
+def _cluster(limit: int | None) -> Venue | None:
+    if "distributed" not in sys.modules:
+        return None
+    from gputree.sharding.cluster import current_cluster
+
+    return current_cluster(limit)
+
+
+class _Summary(NamedTuple):
+    number: int
+    n_rows: int
+    schema: Schema
+    marked: list[bool]
+    target: Target
+    groups: NDArray[Any] | None
+
+
+def _agreed(pieces: Spread[Piece], is_borrowed: bool) -> Data:
+    summaries = sorted(pieces.collect(_summary), key=attrgetter("number"))
+    if not summaries:
+        raise ValueError("X has no rows.")
+    numbers, sizes, schemas, marked, targets, groups = zip(*summaries, strict=True)
+    schema, target = schemas[0], targets[0]
+    if len(summaries) > 1:
+        schema, target = common_schema(schemas), common_target(targets)
+        pieces = pieces.map(_in_common_terms, schema, np.any(marked, axis=0).tolist(), target)
+    all_groups = None if groups[0] is None else np.concatenate(groups)
+    sizes_by_number = dict(zip(numbers, sizes, strict=True))
+    return Data(pieces, schema, target, sizes_by_number, all_groups, is_borrowed)
+
+
+def _summary(piece: Piece) -> _Summary:
+    number, table, schema, target, groups = piece
+    return _Summary(number, table.n_rows, schema, has_markers(table), target.without_rows(), groups)
+
+
+def _in_common_terms(piece: Piece, schema: Schema, marked: list[bool], target: Target) -> Piece:
+    table = in_common_terms(piece.table, piece.schema, schema, marked)
+    return _with_target(
+        Piece(piece.number, table, schema, piece.target, None), in_classes_of, target
+    )
+
+
+def _of_target(piece: Piece, step: Callable[..., Result], *arguments: Any) -> Result:
+    with device_of(piece.target.values):
+        return step(piece.target, *arguments)
+
+
+def _with_target(piece: Piece, step: Callable[..., Target], *arguments: Any) -> Piece:
+    return piece._replace(target=_of_target(piece, step, *arguments))

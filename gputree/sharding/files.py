@@ -1,0 +1,77 @@
+"""Reads Arrow datasets and streams, a bounded number of rows at a time."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+_BATCH_ROWS = 2**17
+_ROW_OVERHEAD = 32  # bytes that reading a row takes besides its cells
+
+
+def is_arrow_source(X: Any) -> bool:
+    """Whether this is a dataset, a scanner or a stream, whose rows are not in memory yet."""
+    pa, ds = sys.modules.get("pyarrow"), sys.modules.get("pyarrow.dataset")
+    is_stream = pa is not None and isinstance(X, pa.RecordBatchReader)
+    return is_stream or (ds is not None and isinstance(X, ds.Dataset | ds.Scanner))
+
+
+def schema_of(source: Any) -> Any:
+    return source.projected_schema if hasattr(source, "projected_schema") else source.schema
+
+
+def batches_of(
+    source: Any, columns: Sequence[str] | None = None, batch_rows: int = _BATCH_ROWS
+) -> Iterator[Any]:
+    """Record batches, in order. `columns` are those worth reading, where there is a choice."""
+    import pyarrow.dataset as ds
+
+    if not isinstance(source, ds.Dataset):
+        yield from source.to_batches() if isinstance(source, ds.Scanner) else source
+        return
+    # Left alone, Arrow reads many files ahead and keeps each one's bytes until its last row.
+    options = {"columns": columns, "batch_size": batch_rows, "batch_readahead": 1}
+    if isinstance(getattr(source, "format", None), ds.ParquetFileFormat):
+        options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
+            use_buffered_stream=True,
+            buffer_size=2**16,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+    try:
+        fragments = list(source.get_fragments())
+    except ValueError:  # a filtered dataset does not show them
+        with _naming("the dataset"):
+            yield from source.to_batches(fragment_readahead=1, **options)
+        return
+    for fragment in fragments:
+        with _naming(getattr(fragment, "path", "the dataset")):
+            yield from fragment.to_batches(schema=source.schema, **options)
+
+
+def tables_of(source: Any, n_bytes: int, columns: Sequence[str] | None = None) -> Iterator[Any]:
+    """The rows as tables that take about so many bytes each."""
+    import pyarrow as pa
+
+    row_bytes = 8 * len(columns or schema_of(source)) + _ROW_OVERHEAD
+    batch_rows, batches, size = min(max(n_bytes // row_bytes, 1024), _BATCH_ROWS), [], 0
+    for batch in batches_of(source, columns, batch_rows):
+        batches.append(batch)
+        size += batch.nbytes + _ROW_OVERHEAD * len(batch)
+        if size >= max(n_bytes, 1024 * _ROW_OVERHEAD):
+            yield pa.Table.from_batches(batches)
+            batches, size = [], 0
+    if batches:
+        yield pa.Table.from_batches(batches)
+
+
+@contextmanager
+def _naming(file: str) -> Iterator[None]:
+    import pyarrow as pa
+
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError | FileNotFoundError | PermissionError):
+            raise
+        raise ValueError(f"Cannot read {file}: {error}") from error
