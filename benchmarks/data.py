@@ -50,9 +50,10 @@ class Generated:
     weighted: bool = False
     dtype: str = "float32"
     layout: str = "C"
+    seed: int = 0
 
     def load(self, source: Source) -> Data:
-        rng, n = np.random.default_rng(0), source.n_rows(self.n_rows)
+        rng, n = np.random.default_rng(self.seed), source.n_rows(self.n_rows)
         X = rng.standard_normal((n + N_HELD_OUT, self.n_features), self.dtype)
         if self.columns == "correlated":
             X = 0.4 * X + 0.9 * rng.standard_normal((len(X), 1), self.dtype)

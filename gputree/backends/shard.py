@@ -51,7 +51,7 @@ class Shard:
     def _placed(self) -> tuple[Source, object]:
         return self.device.source(self.table)
 
-    @cached_property
+    @property
     def _reader(self) -> "Shard":
         """This shard, on the device that can read a few of its cells without copying them all."""
         if not self.is_streamed:
@@ -92,7 +92,8 @@ class Shard:
 
     def keys_of_rows(self, rows: Array, features: slice) -> Array:
         """`keys[feature, place]`"""
-        device, (memory, layouts) = self._reader.device, self._reader.source
+        reader = self._reader
+        device, (memory, layouts) = reader.device, reader.source
         source = Source(memory, layouts[features])
         keys = device.xp.empty((len(source.layouts), len(rows)), np.int64)
         work = _CELLS_PER_READ * len(keys)
@@ -100,7 +101,8 @@ class Shard:
         return keys
 
     def keys_of_cells(self, rows: Array, features: NDArray[np.int32]) -> NDArray[np.int64]:
-        device, source = self._reader.device, self._reader.source
+        reader = self._reader
+        device, source = reader.device, reader.source
         keys, cells = device.xp.empty(len(rows), np.int64), map(device.upload, (rows, features))
         device.for_rows(read_cells, len(rows), _CELLS_PER_READ, source, *cells, keys)
         return to_host(keys)

@@ -5,6 +5,7 @@ import mmap
 import tempfile
 import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from gputree.backends.device import Device
 from gputree.table.columns import Array
-from gputree.table.placement import is_on_gpu, to_host
+from gputree.table.placement import is_on_gpu
 from gputree.table.schema import Schema
 
 _ALIGNMENT = 64
@@ -119,16 +120,15 @@ class Shelf:
 
     def keep(self, value: Any, spill: Spill, lent: dict[int, tuple[Any, Any]]) -> Any:
         """The form in which a value waits. Arrays that were lent have one already."""
+        return with_arrays(partial(self._kept, spill, lent), value)
 
-        def kept(array: Array) -> Any:
-            if id(array) in lent:
-                return lent[id(array)][1]
-            if is_on_gpu(array):
-                return array if self.gpu.admits(array) else Parked(kept(to_host(array)))
-            stays = not array.size or array.dtype.hasobject or mapping_of(array) is not None
-            return array if stays or self.host.admits(array) else spill.add(array)
-
-        return with_arrays(kept, value)
+    def _kept(self, spill: Spill, lent: dict[int, tuple[Any, Any]], array: Array) -> Any:
+        if id(array) in lent:
+            return lent[id(array)][1]
+        if is_on_gpu(array):
+            return array if self.gpu.admits(array) else Parked(self._kept(spill, {}, array.get()))
+        stays = not array.size or array.dtype.hasobject or mapping_of(array) is not None
+        return array if stays or self.host.admits(array) else spill.add(array)
 
 
 def forget_pages(values: Any) -> None:

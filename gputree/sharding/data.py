@@ -2,6 +2,7 @@
 
 import itertools
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends.shelf import Shelf
-from gputree.backends.spread import Place, Spread, Venue
+from gputree.backends.spread import Place, Spread
 from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
 from gputree.sharding.parts import Part, delayed_parts, is_dask, is_large_mapping, is_lazy, parts_of
 from gputree.table import conform, read_table, read_target
@@ -114,17 +115,23 @@ def open_data(
     """The vectors may be names of X's columns. Whatever is made from the data ends with this."""
     vectors, file_limit = (y, sample_weight, groups), limit or DEFAULT_LIMIT
     in_parts = is_lazy(X) or is_large_mapping(X, file_limit)
-    venue: Venue | None = _cluster(limit) if in_parts and is_dask(X) else None
-    is_local = venue is None
-    venue = venue or Place(shelf=Shelf(SHELF_SHARE * file_limit) if in_parts else None)
-    with closing(venue):
-        if not is_local:
-            yield _agreed(venue.load(delayed_parts(X, vectors), reader.read_all), True)  # type: ignore[attr-defined]
-        elif in_parts:
-            pieces = reader.read_all(_numbered(parts_of(X, vectors, file_limit)))
-            yield _agreed(Spread.of(venue, pieces), False)
-        else:
-            yield _agreed(Spread.of(venue, [reader.read(0, (X, *vectors))]), True)
+    if in_parts and is_dask(X) and (cluster := _current_cluster(limit)):
+        with closing(cluster):
+            yield _agreed(cluster.load(delayed_parts(X, vectors), reader.read_all), True)
+        return
+    with closing(Place(shelf=Shelf(SHELF_SHARE * file_limit) if in_parts else None)) as place:
+        try:
+            if in_parts:
+                pieces = reader.read_all(_numbered(parts_of(X, vectors, file_limit)))
+                yield _agreed(Spread.of(place, pieces), False)
+            else:
+                yield _agreed(Spread.of(place, [reader.read(0, (X, *vectors))]), True)
+        except BaseException as error:
+            if (
+                place.shelf is not None
+            ):  # a notebook keeps the traceback, which would keep the files
+                traceback.clear_frames(error.__traceback__)
+            raise
 
 
 def _numbered(parts: Iterator[Part]) -> Iterator[tuple[int, Part]]:
@@ -132,7 +139,7 @@ def _numbered(parts: Iterator[Part]) -> Iterator[tuple[int, Part]]:
     return map(lambda *pair: pair, itertools.count(), parts)
 
 
-def _cluster(limit: int | None) -> Venue | None:
+def _current_cluster(limit: int | None) -> Any:
     if "distributed" not in sys.modules:
         return None
     from gputree.sharding.cluster import current_cluster

@@ -25,6 +25,7 @@ from gputree_kernels.statistics import Outcomes
 
 _BYTES_PER_ENTRY = 48  # a row's outcome, its entries on two levels, its branch, and to spare
 _LEAST_CHUNK_ROWS = 1024
+_LEAST_WORKSPACE = 2**24  # bytes; with less, a fit is all passes and no work
 # Shares of the memory limit, and of a GPU's free memory.
 _WHOLE_SHARE = 0.7  # that rows may take and still be one shard; the rest is workspace
 _CHUNK_SHARE = 1 / 8
@@ -70,7 +71,7 @@ def place(data: Data, resources: Resources) -> Shards:
         moving = Moving(row_bytes, max(int(most_rows), _LEAST_CHUNK_ROWS), is_spilled)
     if not is_alone:
         venue.device = open_device("cpu", resources.n_threads)
-        _tune(venue.device, limit, is_whole=False)
+        _tune(venue.device, max(limit, _LEAST_WORKSPACE), is_whole=False)
     return Shards(parts, data.schema, data.target, data.n_rows, moving)
 
 
@@ -93,7 +94,7 @@ def _as_shards(place: Place, pieces: list[Piece], plan: _Plan) -> list[Shard]:
     is_streamed = raw + work > _WHOLE_SHARE * free
     fits = work + (0 if plan.is_borrowed else 2 * raw) <= _WHOLE_SHARE * limit
     is_whole = plan.is_alone and fits and not is_streamed
-    _tune(device, min(limit, device.free_bytes() / 2), is_whole=is_whole)
+    _tune(device, min(max(limit, _LEAST_WORKSPACE), device.free_bytes() / 2), is_whole=is_whole)
     if is_whole:
         place.shelf = None
         return [_joined(pieces, device)]

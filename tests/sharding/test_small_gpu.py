@@ -1,0 +1,61 @@
+"""Host tables that are larger than the GPU's memory."""
+
+import cupy
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pytest
+from sharded import assert_same_model, fitted, frame_for
+
+import gpusim
+from benchmarks.data import Generated, Source
+from gputree import DecisionTreeClassifier
+
+pytestmark = pytest.mark.emulator
+
+
+def used_bytes():
+    return cupy.get_default_memory_pool().used_bytes()
+
+
+def leave_free(n_bytes):
+    gpusim.settings.device_memory = used_bytes() + int(n_bytes)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return Generated(150_000).load(Source())
+
+
+@pytest.mark.parametrize(("share", "n_passes"), [(0.9, 2), (0.25, 7)])
+def test_codes_stay_on_the_gpu_if_they_fit_and_are_streamed_if_not(data, share, n_passes):
+    expected = DecisionTreeClassifier(max_depth=5, device="cpu").fit(data.X, data.y).tree_
+    leave_free(share * data.X.nbytes)
+    with gpusim.count(detailed=False) as report:
+        model = DecisionTreeClassifier(max_depth=5, device="cuda").fit(data.X, data.y)
+    assert (model.device_, model.tree_) == ("cuda:0", expected)
+    assert n_passes - 1 < report.totals["host_to_device_bytes"] / data.X.nbytes < 3 * n_passes
+
+
+@pytest.mark.parametrize("case", ["cart", "reduced_error", "c45"])
+def test_every_kind_of_column_is_streamed(case):
+    frame = frame_for(case, 12_000 if case == "c45" else 20_000)
+    expected = fitted(case, frame, device="cpu", min_samples_leaf=200)
+    leave_free(2.4e6)
+    assert_same_model(fitted(case, frame, device="cuda", min_samples_leaf=200), expected)
+
+
+def test_files_are_streamed_to_the_gpu():
+    frame = frame_for("shallow")
+    model = fitted("shallow", ds.dataset(pa.table(frame)), device="cuda", memory_limit="1MB")
+    assert_same_model(model, fitted("shallow", frame, device="cpu"))
+
+
+def test_running_out_of_memory_says_so_and_frees_the_gpu(data):
+    X, model = cupy.asarray(data.X), DecisionTreeClassifier(max_depth=5, device="cuda")
+    model.fit(X[:2000], data.y[:2000])
+    before, tree = used_bytes(), model.tree_
+    leave_free(0.35 * X.nbytes)
+    with pytest.raises(MemoryError, match=r"The GPU ran out of memory.*from the host") as caught:
+        model.fit(X, data.y)
+    assert caught.traceback and used_bytes() == before
+    assert model.tree_ is tree
