@@ -5,7 +5,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import typer
 from sklearn.base import clone
 
@@ -14,6 +15,7 @@ from gputree.cli import options, report
 from gputree.cli.holdout import choose_held_out, score_held_out
 from gputree.cli.options import ReadOptions, Task
 from gputree.cli.output import check_destination
+from gputree.cli.reading.pieces import Column
 from gputree.cli.reading.training import Training, read_training
 from gputree.cli.terminal import stderr, stdout
 from gputree.settings import Algorithm
@@ -77,15 +79,16 @@ def fit(
     date_order: options.Dates = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
+    memory_limit: options.MemoryLimit = None,
 ) -> None:
     """Fit a tree to a table, print it, and test it on rows that it has not seen."""
     check_destination(out, file)
-    reading = ReadOptions(na, not_na, decimal, date_order, encoding, delimiter)
+    reading = ReadOptions(na, not_na, decimal, date_order, encoding, delimiter, memory_limit)
     with stderr.status(f"Reading {file.name}"):
         data = read_training(
             file, reading, target, task, drop=drop, categorical=categorical, use=use
         )
-    too_small = len(data.X) < FEWEST_ROWS_TO_HOLD_OUT
+    too_small = len(data.y) < FEWEST_ROWS_TO_HOLD_OUT
     if pruning is None and algorithm is Algorithm.CART and not too_small:
         pruning = Pruning.CROSS_VALIDATION
     given = {
@@ -97,10 +100,11 @@ def fit(
     }
     model = _new_model(algorithm, data, pruning, {k: v for k, v in given.items() if v is not None})
     model.set_params(device=device, random_state=seed)
+    model.memory_limit = reading.budget.fit
     method = model.pruning
     if too_small or not holdout:
         _fit(model, data)
-        verdict = report.no_score(len(data.X) if too_small else None)
+        verdict = report.no_score(len(data.y) if too_small else None)
     else:
         verdict = _fit_and_test(model, data, choose_held_out(data, holdout, seed))
     if out:
@@ -109,7 +113,7 @@ def fit(
     stdout.print(report.describe_data(file, data, model))
     report.print_tree(model, method)
     stdout.print(verdict)
-    stdout.print(report.next_step(out, len(data.X)), soft_wrap=True)
+    stdout.print(report.next_step(out, len(data.y)), soft_wrap=True)
 
 
 def _new_model(
@@ -132,11 +136,11 @@ def _new_model(
     return model.set_params(**parameters)
 
 
-def _fit_and_test(model: Any, data: Training, held_out: Any) -> Any:
+def _fit_and_test(model: Any, data: Training, held_out: Column) -> Any:
     """Test a copy of the model that never sees the held-out rows, then fit it on all of them."""
-    training = data.subset(np.logical_not(held_out))
+    training = data.subset(held_out.map(pc.invert))
     trial = _fit(clone(model), training)
-    scores = score_held_out(trial, training, data.subset(held_out))
+    scores = score_held_out(trial, len(training.y), data.subset(held_out))
     if model.pruning == Pruning.CROSS_VALIDATION and _is_large(data):
         # A second cross-validation would double the time, and choose much the same.
         model.set_params(pruning=None, ccp_alpha=trial.ccp_alpha_)
@@ -145,10 +149,11 @@ def _fit_and_test(model: Any, data: Training, held_out: Any) -> Any:
 
 
 def _fit(model: Any, data: Training) -> Any:
+    pa.default_memory_pool().release_unused()
     model.verbose = stderr.is_terminal and _is_large(data)
     with nullcontext() if model.verbose else stderr.status("Fitting"):
-        return model.fit(data.X, data.y)
+        return model.fit(data.stream(), data.target)
 
 
 def _is_large(data: Training) -> bool:
-    return data.X.num_rows * data.X.num_columns >= LARGE_TABLE_CELLS
+    return len(data.y) * len(data.X) >= LARGE_TABLE_CELLS

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
+from gputree.cli.budget import Budget
+
 
 class Task(enum.StrEnum):
     CLASSIFICATION = "classification"
@@ -27,7 +29,7 @@ class DateOrder(enum.StrEnum):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """What the user said about how a file is written."""
+    """What the user said about how a file is written, and how much of it to hold."""
 
     na: Sequence[str] | None = None
     not_na: Sequence[str] | None = None
@@ -35,6 +37,11 @@ class ReadOptions:
     date_order: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
+    memory_limit: str | None = None
+
+    @property
+    def budget(self) -> Budget:
+        return Budget.parse(self.memory_limit)
 
 
 def _file_option(meaning: str, metavar: str | None = None) -> Any:
@@ -45,7 +52,9 @@ def columns_option(meaning: str) -> Any:
     return typer.Option(help=f"{meaning} Repeat it, or use commas.", metavar="COLUMN")
 
 
-File = Annotated[Path, typer.Argument(help="A CSV, TSV or Parquet file, compressed or not.")]
+File = Annotated[
+    Path, typer.Argument(help="A CSV, TSV or Parquet file, or a folder of Parquet files.")
+]
 Model = Annotated[Path, typer.Argument(help="A model saved by `gputree fit --out`.")]
 Target = Annotated[
     str, typer.Option("--target", "-t", help="The column to predict.", metavar="COLUMN")
@@ -64,3 +73,6 @@ Decimal = Annotated[DecimalMark | None, _file_option("The decimal mark, where it
 Dates = Annotated[DateOrder | None, _file_option("The order in dates, where it is unclear.")]
 Encoding = Annotated[str | None, _file_option("The encoding, such as windows-1251.", "NAME")]
 Delimiter = Annotated[str | None, _file_option("A character, or tab.", "CHARACTER")]
+MemoryLimit = Annotated[
+    str | None, _file_option("The most memory for rows; 4GB by default.", "SIZE")
+]

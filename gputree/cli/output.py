@@ -30,6 +30,8 @@ def check_destination(out: Path | None, *inputs: Path) -> None:
         )
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise ValueError(f"--out {out} would overwrite this command's own input")
+    if any(path.resolve() in out.resolve().parents for path in inputs):
+        raise ValueError(f"--out {out} is in the folder that this command reads as a table")
 
 
 @contextmanager

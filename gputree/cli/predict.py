@@ -11,9 +11,13 @@ from gputree.cli import options
 from gputree.cli.options import ReadOptions
 from gputree.cli.output import check_destination, write_tables
 from gputree.cli.reading.columns import ColumnReader
+from gputree.cli.reading.pieces import Spool
 from gputree.cli.reading.scoring import FeatureReader
+from gputree.cli.reading.source import Source
 from gputree.cli.terminal import listed, warn
 from gputree.explanation.wording import count_of
+
+BATCH_BYTES = 16 << 20
 
 
 def predict(
@@ -30,17 +34,20 @@ def predict(
     date_order: options.Dates = None,
     encoding: options.Encoding = None,
     delimiter: options.Delimiter = None,
+    memory_limit: options.MemoryLimit = None,
 ) -> None:
     """Predict each row of a file, a batch at a time. Columns are found by name."""
     check_destination(out, model, file)
     estimator = gputree.load(model)
     if proba and not hasattr(estimator, "classes_"):
         raise ValueError(f"--proba needs a classifier, and {model} is a regression tree")
-    reading = ReadOptions(na, not_na, decimal, date_order, encoding, delimiter)
-    reader = ColumnReader(file, reading, getattr(estimator, "metadata_", {}).get("reading"))
+    reading = ReadOptions(na, not_na, decimal, date_order, encoding, delimiter, memory_limit)
+    habits = getattr(estimator, "metadata_", {}).get("reading")
+    reader = ColumnReader(Source(file, reading), reading, Spool(), habits)
     kept = reader.source.find_listed(keep)
     features = FeatureReader(reader, estimator.schema_.features)
-    answers = (_answer(estimator, X, rows.select(kept), proba) for rows, X in features.batches())
+    batches = features.batches(min(reading.budget.piece, BATCH_BYTES))
+    answers = (_answer(estimator, X, rows.select(kept), proba) for rows, X in batches)
     if (first := next(answers, None)) is None:
         raise ValueError(f"{file} has no rows")
     write_tables(first, answers, out)

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import pyarrow as pa
 import typer
 
 import gputree
@@ -36,4 +37,5 @@ def rank(
         file, reading, target, task, drop=drop, categorical=categorical, keep_ids=True
     )
     criterion = criterion or ("squared_error" if data.task is Task.REGRESSION else "entropy")
-    print(gputree.rank_splits(data.X, data.y, criterion=criterion, device=device))
+    X = pa.table({name: column.load() for name, column in data.X.items()})
+    print(gputree.rank_splits(X, data.y.load(), criterion=criterion, device=device))

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 import gputree
 from gputree.cli.holdout import Scores
 from gputree.cli.options import Task
+from gputree.cli.reading.pieces import Column
+from gputree.cli.reading.screening import is_missing
 from gputree.cli.reading.training import Training
 from gputree.cli.terminal import listed, plain_table, stdout
 from gputree.explanation.wording import count_of, printable, spell_amount
@@ -46,7 +47,7 @@ def describe_data(file: Path, data: Training, model: Any) -> RenderableType:
     for position in shown:
         feature, importance = features[position], importances[position]
         column = data.X[feature.name]
-        n_missing = pc.sum(pc.is_null(column, nan_is_null=True)).as_py()
+        n_missing = column.map(is_missing).count_true()
         table.add_row(
             printable(feature.name),
             _TYPES[feature.kind],
@@ -56,7 +57,7 @@ def describe_data(file: Path, data: Training, model: Any) -> RenderableType:
         )
     if n_hidden := len(features) - len(shown):
         table.add_row(f"and {n_hidden:,} more", style="dim")
-    size = f"{count_of(len(data.X), 'row')} and {count_of(len(features), 'feature')}"
+    size = f"{count_of(len(data.y), 'row')} and {count_of(len(features), 'feature')}"
     return Group(
         _heading("Data", f"{size} from {printable(file)}"),
         _heading(
@@ -76,7 +77,7 @@ def _describe_target(data: Training, model: Any) -> str:
     return listed([f"{printable(model.classes_[k])} ({root[k]:.0%})" for k in order], 4)
 
 
-def _describe_values(feature: Feature, column: Any) -> str:
+def _describe_values(feature: Feature, column: Column) -> str:
     if feature.kind is FeatureKind.DURATION:
         return ""
     if not feature.is_categorical:
@@ -86,8 +87,8 @@ def _describe_values(feature: Feature, column: Any) -> str:
     return names if len(names) <= 28 and n_values <= 10 else count_of(n_values, "value")
 
 
-def _describe_range(column: Any) -> str:
-    ends = pc.min_max(column).as_py().values()
+def _describe_range(column: Column) -> str:
+    ends = column.extremes()
     return " to ".join(f"{end:.6g}" if isinstance(end, float) else str(end) for end in ends)
 
 

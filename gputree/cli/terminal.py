@@ -8,6 +8,8 @@ from rich.text import Text
 
 from gputree.explanation.wording import printable
 
+LISTED = 5
+
 # Names and categories come from users' files, so nothing printed is read as markup.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -26,9 +28,10 @@ def _say(label: str, style: str, message: str) -> None:
     stderr.print(Text.assemble((label, style), line), soft_wrap=True)
 
 
-def listed(items: Sequence[str], limit: int = 5) -> str:
-    rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + rest
+def listed(items: Sequence[str], limit: int = LISTED, total: int = 0) -> str:
+    """The first items, and how many more there are: of `items`, or of a greater `total`."""
+    n_more = max(total, len(items)) - limit
+    return ", ".join(items[:limit]) + (f" and {n_more:,} more" if n_more > 0 else "")
 
 
 def quoted(text: str, limit: int = 60) -> str:

@@ -8,7 +8,6 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import duckdb
 import numpy as np
@@ -16,29 +15,11 @@ import pandas as pd
 import pytest
 
 import gputree
-from gputree.cli import fit, machine, main
-from gputree.cli.reading import delimited
+from gputree.cli import fit, machine, predict
 from gputree.estimators.base import BaseTree
 
 ROOT = Path(__file__).parents[2]
 PENGUINS, TRANSPORT = (ROOT / "examples" / name for name in ("penguins.csv", "transport.csv"))
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """Run a command in an empty folder. A failure must be one line, and nothing else."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        words = [w for a in arguments for w in (a.split() if isinstance(a, str) else [str(a)])]
-        found = main(words)
-        out, err = capsys.readouterr()
-        assert found == status, err
-        if status:
-            assert re.fullmatch(r"error: .*\n", err)
-        return SimpleNamespace(out=out, err=err, words=" ".join(out.split()))
-
-    return run
 
 
 @pytest.fixture
@@ -81,8 +62,9 @@ def test_held_out_rows_take_no_part_in_the_tested_tree(run, monkeypatch, large_f
     fits, real_fit = [], BaseTree.fit
 
     def recording_fit(model, X, y):
-        fits.append((model, X["x"].to_pylist()))
-        return real_fit(model, X, y)
+        rows = X.read_all()
+        fits.append((model, rows["x"].to_pylist()))
+        return real_fit(model, rows.to_reader(), y)
 
     monkeypatch.setattr(BaseTree, "fit", recording_fit)
     monkeypatch.setattr(fit, "LARGE_TABLE_CELLS", large_from)
@@ -126,7 +108,7 @@ def test_options_reach_the_model(run):
 @pytest.mark.parametrize("algorithm", ["cart", "c45"])
 def test_predict_streams_and_matches_columns_by_name(run, monkeypatch, algorithm):
     run("fit", PENGUINS, "--target species --out model.json --algorithm", algorithm)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr(predict, "BATCH_BYTES", 1024)
     table = pd.read_csv(PENGUINS).iloc[:, ::-1].assign(id=[f"{i:04}" for i in range(344)])
     table.loc[::50, "island"] = "Anvers"
     table.to_csv("new.csv", index=False, sep=";", decimal=",")
@@ -162,7 +144,7 @@ def test_a_decimal_mark_is_not_assumed_for_another_kind_of_file(run):
 def test_a_later_batch_can_disprove_an_order_of_dates(run, monkeypatch):
     Path("t.csv").write_text("day,y\n15/01/2024,a\n15/03/2024,b\n")
     run("fit t.csv --target y --out model.json")
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(predict, "BATCH_BYTES", 256)
     Path("new.csv").write_text("day\n" + "01/04/2024\n" * 100 + "01/31/2024\n")
     assert "--date-order" in run("predict model.json new.csv --out p.csv", status=1).err
 
@@ -221,7 +203,7 @@ def test_printed_text_is_never_markup(run):
 
 
 def test_a_failure_leaves_the_old_output(run, penguins, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1024)
+    monkeypatch.setattr(predict, "BATCH_BYTES", 1024)
     Path("bad.csv").write_text(PENGUINS.read_text() + "Gentoo,Biscoe,long,1,1,1,male,2009\n")
     Path("p.csv").write_text("old")
     result = run("predict model.json bad.csv --out p.csv", status=1)
@@ -236,7 +218,7 @@ def test_a_failure_leaves_the_old_output(run, penguins, monkeypatch):
         ("fit p.csv --target speceis", 1, "no column 'speceis'; did you mean 'species'?"),
         ("fit p.csv --target species --drop ilsand", 1, "did you mean 'island'?"),
         ("fit absent.csv --target y", 1, "absent.csv: No such file"),
-        ("fit . --target y", 1, "is a folder"),
+        ("fit . --target y", 1, "p.csv"),
         ("fit p.csv --target species --out p.csv", 1, "would overwrite"),
         ("fit p.csv --target species --out no/model.json", 1, "no existing folder"),
         ("fit p.csv --target species --task regression", 1, "needs a target of numbers"),

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from gputree.cli.budget import Budget
 from gputree.cli.options import ReadOptions, Task
 from gputree.cli.reading import delimited
 from gputree.cli.reading.training import read_training
@@ -82,15 +83,19 @@ SAME_TABLE = {
 }
 
 
-@pytest.fixture
-def read(tmp_path):
+@pytest.fixture(params=["whole", "in pieces"])
+def read(tmp_path, request):
+    """Under the limit, a piece has a few rows, or a fortieth of a longer file, and is on disk."""
+
     def read(content, name="table.csv", task=None, categorical=None, use=None, **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if request.param == "in pieces":
+            options["memory_limit"] = str(max(1000, len(content)))
         data = read_training(
             path, ReadOptions(**options), "y", task, categorical=categorical, use=use
         )
-        return data.X.to_pydict() | {"y": data.y.to_pylist()}
+        return data.stream().read_all().to_pydict()
 
     return read
 
@@ -135,7 +140,7 @@ def test_brackets_in_a_name_are_not_a_pattern(read):
 
 
 def test_late_cells_count(read, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 4096)
+    monkeypatch.setattr(Budget, "block", 4096)
     monkeypatch.setattr(delimited, "HEAD_BYTES", 4096)
     assert read(with_column(*[1, 2] * 2000, 1.6))["x"][-2:] == [2, 1.6]
     late_accent = with_column(*["a", "b"] * 2000, "é")

@@ -1,8 +1,7 @@
 """A file's columns as numbers, dates or categories."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +9,9 @@ import pyarrow.compute as pc
 
 from gputree.cli.options import ReadOptions
 from gputree.cli.reading import numbers
-from gputree.cli.reading.cells import MISSING_MARKERS, Conventions, Kind, TextColumn
+from gputree.cli.reading.cells import MISSING_MARKERS, Kind, TextColumn
+from gputree.cli.reading.conventions import Conventions
+from gputree.cli.reading.pieces import Column, Spool
 from gputree.cli.reading.source import Source
 
 
@@ -18,11 +19,13 @@ class ColumnReader:
     """Types the columns of one file. `habits` are those of the file that a model was fitted on."""
 
     def __init__(
-        self, path: Path, options: ReadOptions, habits: Mapping[str, Any] | None = None
+        self,
+        source: Source,
+        options: ReadOptions,
+        spool: Spool,
+        habits: Mapping[str, Any] | None = None,
     ) -> None:
-        habits = habits or {}
-        delimiter = "\t" if options.delimiter in ("tab", r"\t") else options.delimiter
-        self.source = Source(path, options.encoding, delimiter)
+        self.source, self._spool, habits = source, spool, habits or {}
         self._na = {*habits.get("na", ()), *(marker.strip() for marker in options.na or ())}
         self._not_na = {*habits.get("not_na", ()), *(options.not_na or ())}
         defaults = MISSING_MARKERS if self.source.is_text else ()
@@ -42,11 +45,11 @@ class ColumnReader:
         return {**lists, "delimiter": self.source.delimiter}
 
     def read(
-        self, table: pa.Table, kinds: Mapping[str, Kind | None], first_row: int = 1
-    ) -> dict[str, Any]:
+        self, table: Mapping[str, Column], kinds: Mapping[str, Kind | None], first_row: int = 1
+    ) -> dict[str, Column]:
         """The named columns, each as the kind given or, for None, as its cells suggest."""
         texts = [
-            TextColumn(name, table[name].cast(pa.string()), self.markers, first_row)
+            self._text(name, table[name], first_row)
             for name, kind in kinds.items()
             if self.source.is_text or (kind and holds_text(table[name]))
         ]
@@ -58,36 +61,28 @@ class ColumnReader:
         typed |= {text.name: text.categories() for text in texts if text.name not in typed}
         return {name: self._marked(typed.get(name, table[name])) for name in kinds}
 
-    def read_labels(self, table: pa.Table, name: str) -> Any:
-        """A column as categories. Whole numbers stay numbers, unless they are codes like 007."""
-        column = table[name]
+    def read_labels(self, table: Mapping[str, Column], name: str) -> Column:
+        """Values to take as categories. Whole numbers stay numbers, unless codes like 007."""
         if not self.source.is_text:
-            column = numbers.simplify(self._marked(column))
-            if pa.types.is_dictionary(column.type):
-                return column
-            return sorted_categories(column.cast("string") if is_float(column) else column)
-        labels = TextColumn(name, column, self.markers).categories()
-        as_numbers = numbers.cast_plain_numbers(labels.dictionary)
-        padded = pc.match_substring_regex(labels.dictionary, r"^[+-]?0[^.]")
-        if as_numbers is None or padded.true_count or not numbers.are_whole(as_numbers):
-            return labels
-        return sorted_categories(self._marked(numbers.simplify(as_numbers).take(labels.indices)))
+            column = numbers.simplify(self._marked(table[name]))
+            return column.map(_as_text) if _is_float(column) else column
+        text = self._text(name, table[name])
+        as_numbers = text.whole_numbers()
+        return text.categories() if as_numbers is None else self._marked(as_numbers)
 
-    def _marked(self, column: Any) -> Any:
+    def _text(self, name: str, column: Column, first_row: int = 1) -> TextColumn:
+        cells = column if self.source.is_text else column.map(_as_text)
+        return TextColumn(name, cells, self.markers, self._spool, first_row)
+
+    def _marked(self, column: Column) -> Column:
         """Apply --na to values that are no longer text, so that -999 also marks -999.0."""
         if not self._na or not (holds_text(column) or holds_numbers(column)):
             return column
+        markers, compared = pa.array(self._na, pa.string()), column
         if holds_numbers(column):
-            is_marker = pc.is_in(column.cast("double", safe=False), _numbers_among(self._na))
-        else:
-            is_marker = pc.is_in(column, pa.array(self._na, pa.string()))
-        return pc.if_else(is_marker, None, column) if pc.any(is_marker).as_py() else column
-
-
-def sorted_categories(column: Any) -> pa.DictionaryArray:
-    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    levels = column.drop_null().unique().sort()
-    return pa.DictionaryArray.from_arrays(pc.index_in(column, levels), levels)
+            markers = numbers.respell_numbers(markers, ".").drop_null().cast("double")
+            compared = column.map(lambda values: values.cast("double", safe=False))
+        return column.map(numbers.without, compared.map(lambda values: pc.is_in(values, markers)))
 
 
 def holds_text(column: Any) -> bool:
@@ -96,12 +91,12 @@ def holds_text(column: Any) -> bool:
 
 
 def holds_numbers(column: Any) -> bool:
-    return pa.types.is_integer(column.type) or is_float(column)
+    return pa.types.is_integer(column.type) or _is_float(column)
 
 
-def is_float(column: Any) -> bool:
+def _is_float(column: Any) -> bool:
     return pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
 
 
-def _numbers_among(markers: Iterable[str]) -> pa.Array:
-    return numbers.parse_numbers(pa.array(markers, pa.string()), ".").drop_null().cast("double")
+def _as_text(values: Any) -> Any:
+    return values.cast(pa.string())

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,31 +17,23 @@ _DAY_FORMATS = {
 }
 _CLOCK_FORMATS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p")
 _SHAPE = r"^(\w{1,9})[-/. ]+(\w{1,9})[-/., ]+(\d{1,4})(?:[T, ]+(\d\d?:\d\d.*))?$"
-_ISO_TYPES = (
+
+ISO_TYPES = (
     pa.date32(),
     *(pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("s", "us", "ns")),
 )
-
 DATE_ORDERS = tuple(_DAY_FORMATS)
 
 
-def cast_iso_dates(text: Any) -> Any | None:
-    """ISO 8601 dates or times; None if any cell is something else."""
-    for dtype in _ISO_TYPES:
-        with suppress(pa.ArrowInvalid):
-            text[:100].cast(dtype)
-            return text.cast(dtype)
-    return None
+def respell_dates(text: pa.Array, order: str) -> pa.Array:
+    """Dates such as 31/01/2024 or Jan 31, 2024 9:30 PM in ISO 8601; null for other cells."""
+    is_shaped = pc.match_substring_regex(text, _SHAPE).fill_null(False)
+    iso = [_to_iso(cell, order) for cell in text.filter(is_shaped).to_pylist()]
+    return pc.replace_with_mask(pa.nulls(len(text), "string"), is_shaped, pa.array(iso, "string"))
 
 
-def parse_dates(text: pa.Array, order: str) -> pa.Array:
-    """Dates such as 31/01/2024 or Jan 31, 2024 9:30 PM; null where a cell is not one."""
-    shaped = pc.if_else(pc.match_substring_regex(text, _SHAPE), text, None)
-    return cast_iso_dates(pa.array([_to_iso(cell, order) for cell in shaped.to_pylist()], "string"))
-
-
-def _to_iso(cell: str | None, order: str) -> str | None:
-    if not (parts := cell and re.match(_SHAPE, cell)):
+def _to_iso(cell: str, order: str) -> str | None:
+    if not (parts := re.match(_SHAPE, cell)):
         return None
     day = _parse(" ".join(parts.group(1, 2, 3)), _DAY_FORMATS[order])
     if not (day and parts[4]):

@@ -16,12 +16,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from gputree.cli.options import ReadOptions
+from gputree.cli.reading.pieces import blaming_temporary_folder
 from gputree.cli.terminal import quoted, warn
 from gputree.explanation.wording import count_of
 
 HEAD_BYTES = 200_000
 HEAD_LINES = 200
-BLOCK_BYTES = 8 << 20
 DELIMITERS = ",;\t|"
 # Other code pages cannot be told from Windows-1252 by a table's few words, so they must be named.
 RECOGNISED_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
@@ -30,13 +31,14 @@ RECOGNISED_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "u
 class DelimitedFile:
     """A text file, compressed or not. Its columns are named by position: "0", "1", ..."""
 
-    def __init__(self, path: Path, encoding: str | None, delimiter: str | None) -> None:
-        self.path = path
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path, self._block_bytes = path, options.budget.block
+        delimiter = "\t" if options.delimiter in ("tab", r"\t") else options.delimiter
         if delimiter and len(delimiter) > 1:
             raise ValueError(f"--delimiter takes one character, or tab, not {delimiter!r}")
         self._ragged_row: Any = None
         with self._explaining_errors():
-            self.encoding = encoding or self._recognise_encoding()
+            self.encoding = options.encoding or self._recognise_encoding()
             with self._open_text() as text:
                 head = list(islice(text, HEAD_LINES))
             if not any(line.strip() for line in head):
@@ -45,13 +47,13 @@ class DelimitedFile:
             self.header, self.header_line = _find_header(self._split(head))
         self._spaces_before_quotes = any(f'{self.delimiter} "' in line for line in head)
 
-    def read(self) -> pa.Table:
-        with self._parser_arguments() as arguments:
-            return self._checked(pyarrow.csv.read_csv(**arguments))
-
     def batches(self) -> Iterator[pa.Table]:
-        with self._parser_arguments() as arguments, pyarrow.csv.open_csv(**arguments) as reader:
-            for batch in reader:
+        with (
+            self._open_rows() as (stream, encoding, skip_rows),
+            self._explaining_errors(),
+            self._open_parser(stream, encoding, skip_rows) as parser,
+        ):
+            for batch in parser:
                 yield self._checked(pa.table(batch))
 
     def _open_bytes(self) -> Any:
@@ -79,36 +81,36 @@ class DelimitedFile:
                 yield stream, self.encoding, self.header_line
             return
         # Arrow takes a quote that follows a space for part of the value.
-        with self._open_text() as text, tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "rows.csv")
-            with path.open("w", encoding="utf-8", newline="") as copy:
-                rows = self._split(islice(text, self.header_line, None))
-                csv.writer(copy, delimiter=self.delimiter).writerows(chain([self.header], rows))
-            with pa.input_stream(path) as stream:
-                yield stream, "utf-8", 1
+        with (
+            blaming_temporary_folder(),
+            tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as copy,
+        ):
+            csv.writer(copy, delimiter=self.delimiter).writerows(chain([self.header], self._rows()))
+            copy.seek(0)
+            yield copy.buffer, "utf-8", 1
 
-    @contextmanager
-    def _parser_arguments(self) -> Iterator[dict[str, Any]]:
+    def _rows(self) -> Iterator[list[str]]:
+        with self._explaining_errors(), self._open_text() as text:
+            yield from self._split(islice(text, self.header_line, None))
+
+    def _open_parser(self, stream: Any, encoding: str, skip_rows: int) -> Any:
         names = [str(position) for position in range(len(self.header))]
-        with self._explaining_errors(), self._open_rows() as (stream, encoding, skip_rows):
-            yield {
-                "input_file": stream,
-                "read_options": pyarrow.csv.ReadOptions(
-                    column_names=names,
-                    skip_rows=skip_rows,
-                    encoding=encoding,
-                    block_size=BLOCK_BYTES,
-                ),
-                "parse_options": pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter,
-                    newlines_in_values=True,
-                    ignore_empty_lines=len(names) > 1,
-                    invalid_row_handler=self._skip_if_blank,
-                ),
-                "convert_options": pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string())
-                ),
-            }
+        return pyarrow.csv.open_csv(
+            stream,
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=skip_rows,
+                encoding=encoding,
+                block_size=self._block_bytes,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=len(names) > 1,
+                invalid_row_handler=self._skip_if_blank,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
 
     def _skip_if_blank(self, row: Any) -> str:
         if not row.text.replace(self.delimiter, "").strip():
@@ -146,6 +148,8 @@ class DelimitedFile:
                 f"not {self.encoding} text; name its encoding, as in --encoding windows-1252, "
                 "or save it as UTF-8 CSV or Parquet"
             )
+        if "straddl" in str(error):
+            return "a quote is not closed, or a row is longer than --memory-limit allows"
         return str(error)
 
 

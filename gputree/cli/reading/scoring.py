@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gputree.cli.reading.cells import DATES, NUMBERS, normalise
 from gputree.cli.reading.columns import ColumnReader
+from gputree.cli.reading.pieces import Column
 from gputree.table.schema import Feature, FeatureKind
 
 _KINDS = {FeatureKind.FLOAT: NUMBERS, FeatureKind.INTEGER: NUMBERS, FeatureKind.DATETIME: DATES}
@@ -34,12 +35,14 @@ class FeatureReader:
         }
         self.n_unseen: Counter[str] = Counter()
 
-    def batches(self) -> Iterator[tuple[pa.Table, pa.Table]]:
+    def batches(self, n_bytes: int) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Rows as they stand in the file, and the same rows as features."""
         first_row = 1
-        source = self._reader.source
-        for batch in _without_blank_end(source.batches()) if source.is_text else source.batches():
-            columns = self._reader.read(batch, self._kinds, first_row)
+        batches = self._reader.source.batches(n_bytes)
+        for batch in _without_blank_end(batches) if self._reader.source.is_text else batches:
+            cells = {name: Column.of(batch[name]) for name in self._kinds}
+            typed = self._reader.read(cells, self._kinds, first_row)
+            columns = {name: column.load() for name, column in typed.items()}
             for name, categories in self._categories.items():
                 columns[name], n_unseen = categories.match(batch[name])
                 self.n_unseen += {name: n_unseen}

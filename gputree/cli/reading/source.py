@@ -1,65 +1,41 @@
-"""A CSV or Parquet file's columns, by name."""
+"""The columns of CSV or Parquet, by name."""
 
 import difflib
+import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet
 
+from gputree.cli.options import ReadOptions
 from gputree.cli.reading.cells import normalise
 from gputree.cli.reading.delimited import DelimitedFile
 from gputree.cli.terminal import listed
 
-PARQUET_BATCH_CELLS = 4_000_000
-# Few of Arrow's functions take these types.
-_SUBSTITUTES = {pa.string_view(): pa.string(), pa.float16(): pa.float32()}
-
-
-class ParquetFile:
-    """Its columns keep the types that the file declares."""
-
-    delimiter = header_line = None
-
-    def __init__(self, path: Path) -> None:
-        self._file = pyarrow.parquet.ParquetFile(pa.OSFile(str(path)))
-        # pandas stores a nameless index under a name of its own.
-        names = self._file.schema_arrow.names
-        self.header = ["" if name.startswith("__index_level_") else name for name in names]
-
-    def read(self) -> pa.Table:
-        return _in_common_types(self._file.read())
-
-    def batches(self) -> Iterator[pa.Table]:
-        return map(
-            _in_common_types, self._file.iter_batches(1 + PARQUET_BATCH_CELLS // len(self.header))
-        )
-
 
 class Source:
-    """An open file. A column without a name is called "" and cannot be asked for."""
+    """An open table. A column without a name is called "" and cannot be asked for."""
 
-    def __init__(self, path: Path, encoding: str | None, delimiter: str | None) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
-        if path.exists() and not path.is_file():
-            raise ValueError(f"{path} is a folder or a pipe, not a file")
-        with path.open("rb") as file:
-            signature = file.read(4)
-        if signature == b"PK\3\4":
-            raise ValueError(f"{path} is a workbook or a zip archive; save it as CSV or Parquet")
-        self.is_text = signature != b"PAR1"
-        self._file = DelimitedFile(path, encoding, delimiter) if self.is_text else ParquetFile(path)
+        self.is_text = not path.is_dir() and _is_text(path)
+        self._file = DelimitedFile(path, options) if self.is_text else _open_parquet(path)
         self.delimiter = self._file.delimiter
         self.names = [normalise(name) for name in self._file.header]
 
-    def read(self) -> pa.Table:
-        return self._file.read().rename_columns(self.names)
-
-    def batches(self) -> Iterator[pa.Table]:
-        return (batch.rename_columns(self.names) for batch in self._file.batches())
+    def batches(self, n_bytes: int) -> Iterator[pa.Table]:
+        """The rows in tables of about a given size."""
+        is_empty = True
+        for parts in _grouped(self._file.batches(), n_bytes):
+            table, is_empty = pa.concat_tables(parts).rename_columns(self.names), False
+            parts.clear()
+            yield table.combine_chunks() if self.is_text else table
+        if is_empty:
+            raise ValueError(f"{self.path} has no rows")
 
     def find(self, wanted: Sequence[str]) -> list[str]:
         """The file's names for some columns. Case and spacing may differ, if that is clear."""
@@ -88,9 +64,36 @@ class Source:
         raise ValueError(f"{self.path} has no column {wanted!r}; {hint}")
 
 
-def _in_common_types(rows: pa.Table | pa.RecordBatch) -> pa.Table:
-    columns = [column.cast(_SUBSTITUTES.get(column.type, column.type)) for column in rows.columns]
-    return pa.table(columns, rows.column_names)
+def _is_text(path: Path) -> bool:
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is a pipe or a device, not a file")
+    with path.open("rb") as file:
+        signature = file.read(4)
+    if signature == b"PK\3\4":
+        raise ValueError(f"{path} is a workbook or a zip archive; save it as CSV or Parquet")
+    return signature != b"PAR1" and path.suffix != ".parquet"
+
+
+def _open_parquet(path: Path) -> Any:
+    from gputree.cli.reading.parquet import ParquetFiles  # Arrow's datasets are slow to import
+
+    return ParquetFiles(path)
+
+
+def _grouped(tables: Iterator[pa.Table], n_bytes: int) -> Iterator[list[pa.Table]]:
+    """Cut large tables, and gather small ones."""
+    parts, size = [], 0.0
+    for table in filter(len, tables):
+        row_bytes = max(table.nbytes / len(table), 1)
+        step = math.ceil(max(n_bytes, 1) / row_bytes)
+        for start in range(0, len(table), step):
+            parts.append(table.slice(start, step))
+            size += len(parts[-1]) * row_bytes
+            if size >= n_bytes:
+                yield parts
+                parts, size = [], 0.0
+    if parts:
+        yield parts
 
 
 def _loose(name: str) -> str:
