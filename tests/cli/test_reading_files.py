@@ -211,6 +211,7 @@ def test_one_column_settles_another(read):
         (with_column(*range(30), "#DIV/0!"), r"'x' holds numbers except for '#DIV/0!' \(row 31\)"),
         (with_column(*range(30), *["-"] * 70), "numbers except for '-'"),
         (with_column(*[0.5, 0.25] * 10, "5%"), "numbers except for '5%'"),
+        (with_column(*["$5", "$7"] * 10, "€5"), "numbers except for '€5'"),
         (with_column(*["1.5", "2.5"] * 10, "3,5"), "numbers except for '3,5'"),
         (with_column(*["30/01/2024"] * 20, "30/02/2024"), "dates except for '30/02/2024'"),
     ],
@@ -245,6 +246,11 @@ def test_lookalike_categories_are_mentioned(read, capsys):
 def test_a_mixture_of_numbers_and_text_is_mentioned(read, capsys):
     assert read(with_column(*[*range(12), "A/5", "PC 17", "SC"] * 2))["x"][:2] == ["0", "1"]
     assert "'x' mixes numbers with text like 'A/5'" in capsys.readouterr().err
+
+
+def test_numbers_with_a_unit_are_mentioned(read, capsys):
+    assert read(with_column(*[f"{n % 12}.5 kg" for n in range(24)]))["x"][0] == "0.5 kg"
+    assert "'x' has values like '0.5 kg'" in capsys.readouterr().err
 
 
 def test_an_empty_column_is_left_out(read, capsys):

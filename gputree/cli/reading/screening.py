@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gputree.cli.reading.cells import MANY_CATEGORIES
 from gputree.cli.reading.columns import holds_text
 from gputree.cli.reading.distinct import count_distinct, first_distinct
 from gputree.cli.reading.pieces import Column
@@ -20,6 +21,7 @@ FEWEST_ROWS_TO_DROP_AN_ID = 20
 DISTINCT_SHARE_OF_AN_ID = 0.95
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)|^(index|row|rowid|unnamed: 0))$|[a-z]I[dD]$")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt", re.IGNORECASE)
+_AMOUNT = r"^[+-]?\d[\d.,]* ?[\pL°][\pL/²³]*$"
 _ROWS_SEARCHED_FOR_TOTALS = 9
 
 
@@ -89,10 +91,22 @@ def mention_unnamed_columns(names: Sequence[str], columns: Sequence[Column]) -> 
             warn(f"left out column {position}, which has no name")
 
 
-def mention_lookalikes(name: str, column: Column) -> None:
+def mention_slips(name: str, column: Column) -> None:
+    """Categories that were probably meant to be something else."""
+    labels = first_distinct(column)
+    _mention_lookalikes(name, labels)
+    amounts = labels.filter(pc.match_substring_regex(labels, _AMOUNT))
+    if len(amounts) > max(MANY_CATEGORIES, len(labels) / 2):
+        warn(
+            f"column {name!r} has values like {quoted(amounts[0].as_py())}, so it is taken as "
+            "categories; without the unit it would be numbers"
+        )
+
+
+def _mention_lookalikes(name: str, labels: pa.Array) -> None:
     """Grades A and a may differ, so these are never merged; but they are more often slips."""
     first_spelling: dict[str, str] = {}
-    for label in first_distinct(column).to_pylist():
+    for label in labels.to_pylist():
         plain = unicodedata.normalize("NFKC", label).casefold().strip(".\0")
         if (other := first_spelling.setdefault(plain, label)) != label:
             warn(f"column {name!r} has both {quoted(other)} and {quoted(label)}, which stay apart")

@@ -79,7 +79,7 @@ def read_training(
         if name in labels or holds_text(column) or pa.types.is_dictionary(column.type):
             columns[name] = as_categories(column, declared[name])
         if source.is_text and holds_text(column):
-            screening.mention_lookalikes(name, column)
+            screening.mention_slips(name, column)
     return replace(data, y=columns.pop(target), X=columns)
 
 
