@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from pyarrow import fs
 
-from gputree.sharding.files import batches_of
+from gputree.sharding.files import tables_of
 
 # Few of Arrow's functions take these types.
 _SUBSTITUTES = {pa.string_view(): pa.string(), pa.float16(): pa.float32()}
@@ -20,7 +20,8 @@ class ParquetFiles:
 
     delimiter = header_line = None
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, batch_bytes: int) -> None:
+        self._batch_bytes = batch_bytes
         try:
             factory = _find_files(path)
             # Left alone, Arrow would hold all files to the columns and types of the first.
@@ -36,8 +37,10 @@ class ParquetFiles:
         self.header = ["" if name.startswith("__index_level_") else name for name in schema.names]
 
     def batches(self) -> Iterator[pa.Table]:
-        for batch in batches_of(self._dataset):
-            columns = [values.cast(_SUBSTITUTES.get(values.type, values.type)) for values in batch]
+        for batch in tables_of(self._dataset, self._batch_bytes):
+            columns = [
+                values.cast(_SUBSTITUTES.get(values.type, values.type)) for values in batch.columns
+            ]
             yield pa.table(columns, batch.column_names)
 
 

@@ -23,7 +23,7 @@ class Source:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
         self.is_text = not path.is_dir() and _is_text(path)
-        self._file = DelimitedFile(path, options) if self.is_text else _open_parquet(path)
+        self._file = DelimitedFile(path, options) if self.is_text else _open_parquet(path, options)
         self.delimiter = self._file.delimiter
         self.names = [normalise(name) for name in self._file.header]
 
@@ -74,10 +74,10 @@ def _is_text(path: Path) -> bool:
     return signature != b"PAR1" and path.suffix != ".parquet"
 
 
-def _open_parquet(path: Path) -> Any:
+def _open_parquet(path: Path, options: ReadOptions) -> Any:
     from gputree.cli.reading.parquet import ParquetFiles  # Arrow's datasets are slow to import
 
-    return ParquetFiles(path)
+    return ParquetFiles(path, options.budget.piece // 4)
 
 
 def _grouped(tables: Iterator[pa.Table], n_bytes: int) -> Iterator[list[pa.Table]]:
