@@ -15,9 +15,9 @@ from gputree.table.schema import Schema
 from gputree.tree import NodeKind, Tree
 from gputree_kernels.arithmetic import LARGEST, SMALLEST
 from gputree_kernels.cells import keys_of_floats
+from gputree_kernels.rows import ROWS_PER_TASK
 from gputree_kernels.rules.routing import listing
 from gputree_kernels.steps import predicting
-from gputree_kernels.steps.coding import ROWS_PER_TASK
 from gputree_kernels.steps.predicting import Blend, FloatRoutes, Routes
 
 _CELLS_PER_ROW = 16  # the work of walking a row down a tree

@@ -109,10 +109,9 @@ def rank_splits(
         column, own_schema = _one_column(table, schema, index)
         own = replace(settings, monotonic=settings.monotonic and (settings.monotonic[index],))
         shard = Shard(column, outcomes_of(target), open_device(device, estimator._n_threads()))
-        splits.append(
-            _describe(grow_stump(Shards.whole(shard, own_schema, target), own), own_schema)
-        )
-    return Ranking(_best_first(splits, settings, schema, table.n_rows))
+        stump = grow_stump(Shards.whole(shard, own_schema, target), own)
+        splits.append(_describe(stump, own_schema))
+    return Ranking(_best_first(splits, settings, schema, stump.tree.weight[0]))
 
 
 def _read(
@@ -178,10 +177,10 @@ def _describe(stump: Stump, schema: Schema) -> RankedSplit:
 
 
 def _best_first(
-    splits: list[RankedSplit], settings: Settings, schema: Schema, n_rows: int
+    splits: list[RankedSplit], settings: Settings, schema: Schema, weight: float
 ) -> list[RankedSplit]:
     """C4.5 prefers any split that gains at least the average. Ties stay in column order."""
-    is_c45, averaged = settings.algorithm is Algorithm.C45, counts_towards_average(schema, n_rows)
+    is_c45, averaged = settings.algorithm is Algorithm.C45, counts_towards_average(schema, weight)
     gains = [split.gain for split in compress(splits, averaged) if split.split]
     least_gain = np.mean(gains) - C45_AVERAGE_SLACK if is_c45 and gains else 0.0
 

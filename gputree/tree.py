@@ -13,6 +13,8 @@ from gputree_kernels import fields as at
 
 # C4.5 takes a later class only if it is more probable by more than this.
 BLENDED_TIE_SLACK = 1e-6
+# Below both of these, a variance has lost digits to underflow.
+_FAINT_IMPURITY, _FAINT_MEAN = 1e-290, 1e-130
 
 
 class NodeKind(enum.IntEnum):
@@ -63,6 +65,13 @@ class Tree:
     def max_depth(self) -> int:
         return len(self.level_starts) - 2
 
+    @property
+    def has_usable_impurity(self) -> bool:
+        """False for targets whose squares overflow or underflow."""
+        if self.n_nodes > 1 and self.impurity[0] < _FAINT_IMPURITY:
+            return not 0 < abs(self.value).max() < _FAINT_MEAN
+        return bool(np.isfinite(self.impurity).all())
+
     @cached_property
     def is_leaf(self) -> NDArray[np.bool_]:
         return self.n_children == 0
@@ -95,6 +104,13 @@ class Tree:
     @cached_property
     def predicted_class(self) -> NDArray[np.int64]:
         return self.most_probable(self.value)
+
+    def check_impurity(self) -> None:
+        if not self.has_usable_impurity:
+            raise ValueError(
+                "The square of y is too large or too small for a float, so impurities cannot be "
+                "compared. Rescale y."
+            )
 
     def levels(self) -> Iterator[slice]:
         """The nodes of each depth, from the root down."""

@@ -27,6 +27,10 @@ if EMULATED:
     gpusim.install()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--large", action="store_true", help="also run the tests that need gigabytes")
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "emulator: needs the emulator, so skipped on a real GPU")
     config.addinivalue_line("filterwarnings", "error::gpusim.SignExtensionWarning")

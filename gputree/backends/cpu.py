@@ -16,10 +16,11 @@ from gputree_kernels.cpu.compiler import cpu_kernel
 from gputree_kernels.cpu.histogram import count_entries
 from gputree_kernels.cpu.refining import Scratch, refine_runs
 from gputree_kernels.cpu.sorting import spare_size
+from gputree_kernels.rows import Rows
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.statistics import Form
 from gputree_kernels.steps.coding import Binning
-from gputree_kernels.steps.refining import Round, Rows
+from gputree_kernels.steps.refining import Round
 from gputree_kernels.steps.scanning import Search
 
 _WORK_PER_THREAD = 50_000  # cells that repay waking a thread

@@ -26,11 +26,12 @@ from gputree_kernels.cuda.compiler import cuda_kernel, quiet_launches
 from gputree_kernels.cuda.histogram import Counter, count_entries
 from gputree_kernels.cuda.primitives import Memory, do_nothing
 from gputree_kernels.cuda.refining import load_runs, sweep_runs
+from gputree_kernels.rows import Rows
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.sequences import Cells
 from gputree_kernels.statistics import Form
 from gputree_kernels.steps.coding import Binning
-from gputree_kernels.steps.refining import Round, Rows
+from gputree_kernels.steps.refining import Round
 from gputree_kernels.steps.scanning import Search
 
 _WORD = 8  # bytes

@@ -13,10 +13,11 @@ from gputree.table.columns import Array, Table
 from gputree.tree import ranges
 from gputree.tuning import Tuning
 from gputree_kernels.cells import Source
+from gputree_kernels.rows import ROWS_PER_TASK, Rows
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.statistics import PAD_ROWS, Form, ManyClasses
-from gputree_kernels.steps.coding import ROWS_PER_TASK, Binning
-from gputree_kernels.steps.refining import Round, Rows
+from gputree_kernels.steps.coding import Binning
+from gputree_kernels.steps.refining import Round
 from gputree_kernels.steps.scanning import Search
 
 Kernel = Callable[..., None]

@@ -13,8 +13,8 @@ from gputree.table.placement import to_host
 from gputree.tree import ranges, starts_of
 from gputree_kernels import fields as at
 from gputree_kernels.arithmetic import LARGEST
-from gputree_kernels.statistics import Entries, Outcomes
-from gputree_kernels.steps.refining import Round, Rows, gather_runs
+from gputree_kernels.rows import Entries, Outcomes, Rows
+from gputree_kernels.steps.refining import Round, gather_runs
 from gputree_kernels.steps.scanning import NO_RUN
 
 

@@ -10,9 +10,9 @@ from gputree.backends.shard import Shard
 from gputree.table.columns import Array
 from gputree.tree import starts_of
 from gputree_kernels import fields as at
+from gputree_kernels.rows import Entries, Rows
 from gputree_kernels.rules.judging import Rules
-from gputree_kernels.statistics import WEIGHT, Entries, Form
-from gputree_kernels.steps.refining import Rows
+from gputree_kernels.statistics import WEIGHT, Form
 from gputree_kernels.steps.weighing import measure_nodes, total_nodes
 
 Nodes = NDArray[np.int64]

@@ -13,7 +13,7 @@ from gputree.table.joining import join_tables
 from gputree.table.placement import to_host
 from gputree.table.reading import take_rows
 from gputree.tree import ranges, starts_of
-from gputree_kernels.statistics import Entries, Outcomes
+from gputree_kernels.rows import Entries, Outcomes
 
 
 class Parcel(NamedTuple):

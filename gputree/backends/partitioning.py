@@ -14,11 +14,11 @@ from gputree.table.columns import Array, Table
 from gputree.table.placement import to_host
 from gputree.tree import ranges, starts_of
 from gputree_kernels import fields as at
+from gputree_kernels.rows import Entries, Rows
 from gputree_kernels.rules.judging import Rules
-from gputree_kernels.statistics import ROWS, Entries
+from gputree_kernels.statistics import ROWS
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.partitioning import TEAM_SUMS, Splits, move_entries, route_entries
-from gputree_kernels.steps.refining import Rows
 
 _TEAM_BYTES = 8 * TEAM_SUMS
 

@@ -11,8 +11,8 @@ from gputree.backends.device import Device
 from gputree.table.columns import Array, Table, Target
 from gputree.table.placement import to_host
 from gputree_kernels.cells import Source
-from gputree_kernels.statistics import Outcomes
-from gputree_kernels.steps.coding import find_missing, hash_rows, read_cells, read_sample
+from gputree_kernels.rows import Outcomes
+from gputree_kernels.steps.reading import find_missing, hash_rows, read_cells, read_sample
 
 _CELLS_PER_READ = 8  # the work of reading a cell that is not in the cache
 

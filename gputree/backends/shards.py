@@ -14,8 +14,6 @@ from gputree.backends.spread import Place, Spread
 from gputree.table.columns import Array, Target
 from gputree.table.schema import Schema
 
-MOST_ROWS = 2**31 - 1
-
 
 @dataclass(frozen=True)
 class Moving:

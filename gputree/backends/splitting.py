@@ -22,11 +22,12 @@ from gputree.table.placement import to_host
 from gputree_kernels import fields as at
 from gputree_kernels.arithmetic import LARGEST, SMALLEST
 from gputree_kernels.cpu.steering import draw_for_nodes
+from gputree_kernels.rows import Rows
 from gputree_kernels.rules.judging import Rules
 from gputree_kernels.statistics import FIRST_CLASS
 from gputree_kernels.steps import scanning
 from gputree_kernels.steps.coding import Binning
-from gputree_kernels.steps.refining import Round, Rows, gather_runs
+from gputree_kernels.steps.refining import Round, gather_runs
 from gputree_kernels.steps.scanning import Search
 from gputree_kernels.steps.subtracting import CELLS_PER_TASK, subtract_histograms
 

@@ -106,8 +106,14 @@ class BaseTree(PruningMixin, TreeParameters):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each feature's share of the weighted impurity that the tree's splits remove."""
         tree = self._fitted_tree()
-        total = tree.weight * tree.impurity
-        removed = total - np.bincount(tree.parent[1:], total[1:], tree.n_nodes)
+        share = tree.weight / tree.weight[0]
+        if tree.has_usable_impurity:
+            total = share * tree.impurity
+            removed = total - np.bincount(tree.parent[1:], total[1:], tree.n_nodes)
+        else:  # the same squared error, in a unit that floats can hold
+            means = tree.value[:, 0] / abs(tree.value).max()
+            moved = share * (means - means[tree.parent]) ** 2
+            removed = np.bincount(tree.parent[1:], moved[1:], tree.n_nodes)
         splits = ~tree.is_leaf
         gains = np.bincount(tree.feature[splits], removed[splits].clip(0), self.n_features_in_)
         return gains / (gains.sum() or 1.0)

@@ -1,6 +1,6 @@
 """ID3 and C4.5: trees with a branch for each category."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,8 +10,9 @@ from gputree.backends.sums import Sums, summed
 from gputree.estimators.base import TreeClassifier
 from gputree.settings import Algorithm
 from gputree.sharding.data import Data, Piece
-from gputree.table.columns import Array, Target
+from gputree.table.columns import Array
 from gputree.table.placement import device_of
+from gputree.table.weights import with_weights_over
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -71,7 +72,7 @@ default="error_based"
         if data.target.weights is None:
             return data
         total, n_rows = summed(data.pieces, _add_weights, 2)
-        return data.with_targets(_divided, total / n_rows) if total < n_rows else data
+        return data.with_targets(with_weights_over, total / n_rows) if total < n_rows else data
 
 
 def _add_weights(piece: Piece, sums: Sums) -> None:
@@ -81,8 +82,3 @@ def _add_weights(piece: Piece, sums: Sums) -> None:
         groups = np.zeros_like(weights, np.int32)
         sums.add(groups, weights)
         sums.add(groups[weights > 0] + 1, None)
-
-
-def _divided(target: Target, mean: float) -> Target:
-    weights: Array = target.weights
-    return replace(target, weights=weights / mean)

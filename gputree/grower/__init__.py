@@ -43,9 +43,9 @@ def grow(
     """
     monitor = Monitor(progress, seconds)
     with shards.device.selected():
-        tree, gains = assemble(_grow_nodes(shards, settings, rows, monitor), shards, settings)
+        tree, merits = assemble(_grow_nodes(shards, settings, rows, monitor), shards, settings)
         if settings.max_leaf_nodes is not None:
-            tree = keep_best_splits(tree, gains, settings.max_leaf_nodes)
+            tree = keep_best_splits(tree, merits, settings.max_leaf_nodes)
         if tree.blends_missing:
             tree = lower_to_training_values(
                 tree, shards, shards.parts.map(Shard.weighty_rows, rows)
@@ -61,10 +61,12 @@ def grow_stump(shards: Shards, settings: Settings) -> Stump:
     )
     with shards.device.selected():
         store = _grow_nodes(shards, settings, None, Monitor(None, None))
-        tree, gains = assemble(store, shards, settings)
+        tree, merits = assemble(store, shards, settings)
         if tree.blends_missing:
             tree = lower_to_training_values(tree, shards, shards.parts.map(Shard.every_row))
-    return Stump(tree, float(gains[0] / tree.weight[0]), floats(store.nodes, at.SPLIT_INFO).item(0))
+    tree.check_impurity()
+    gain = float(merits[0] / tree.weight[0] ** 0.25) ** 4
+    return Stump(tree, gain, floats(store.nodes, at.SPLIT_INFO).item(0))
 
 
 def _grow_nodes(

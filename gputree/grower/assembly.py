@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gputree import limits
 from gputree.backends import Shards
 from gputree.grower.store import Nodes, NodeStore, floats
 from gputree.grower.thresholds import midpoints
@@ -12,11 +13,13 @@ from gputree_kernels import fields as at
 from gputree_kernels.rules.routing import BRANCH_BITS
 from gputree_kernels.statistics import FIRST_CLASS, SUM, WEIGHT
 
+_BLOCK_CELLS = 2**17
+
 
 def assemble(
     store: NodeStore, shards: Shards, settings: Settings
 ) -> tuple[Tree, NDArray[np.float64]]:
-    """The tree, and each node's gain."""
+    """The tree, and each node's merit."""
     nodes, listed = store.nodes, store.listed
     order, is_empty, n_children = _breadth_first(nodes, listed, shards.n_levels)
     # One pass over the wide rows, after which each field is contiguous.
@@ -50,17 +53,17 @@ def assemble(
         n_rows=field[at.SIZE].copy(),
         weight=np.where(is_empty, 0.0, weight[order]),
         impurity=field[at.IMPURITY].view(np.float64).copy(),
-        value=_values(nodes, n_classes, settings.monotonic is not None).take(order, axis=0),
+        value=_values_in_order(nodes, order, n_classes, settings.monotonic is not None),
         listed_category=(listed >> BRANCH_BITS).astype(np.int32),
         listed_branch=listed.astype(np.int32),
         class_order=np.arange(n_classes, dtype=np.int32) if class_order is None else class_order,
         blends_missing=settings.algorithm is Algorithm.C45,
     )
-    return tree, field[at.GAIN].view(np.float64)
+    return tree, field[at.MERIT].view(np.float64)
 
 
 _USED = [
-    *(at.KIND, at.FEATURE, at.BELOW, at.ABOVE, at.GAIN, at.MISSING_BRANCH),
+    *(at.KIND, at.FEATURE, at.BELOW, at.ABOVE, at.MERIT, at.MISSING_BRANCH),
     *(at.N_LISTED, at.FIRST_LISTED, at.SIZE, at.IMPURITY),
 ]
 
@@ -78,6 +81,7 @@ def _breadth_first(
     shift = np.zeros(len(nodes), np.int64)
     n_children = n_grown.copy()
     n_children[wide] += n_levels[nodes[wide, at.FEATURE]] - n_listed
+    limits.EMPTY_BRANCHES.check("The tree", int((n_children - n_grown).sum()))
     # How far each child of a multiway split moves, past the empty branches before it.
     pairs = listed[ranges(nodes[wide, at.FIRST_LISTED], n_listed)]
     shift[first_child[wide] + n_grown[wide] - 1] = n_children[wide] - n_grown[wide]
@@ -92,6 +96,17 @@ def _breadth_first(
         levels[-1][places], empties[-1][places], level = grown, False, grown
     order, is_empty = np.concatenate(levels), np.concatenate(empties)
     return order, is_empty, np.where(is_empty, 0, n_children[order])
+
+
+def _values_in_order(
+    nodes: Nodes, order: NDArray[np.int64], n_classes: int, is_monotonic: bool
+) -> NDArray[np.float64]:
+    """A block at a time, since with many classes each copy of them all could take gigabytes."""
+    values, step = np.empty((len(order), n_classes or 1)), _BLOCK_CELLS // nodes.shape[1]
+    for first in range(0, len(order), step):
+        some = nodes.take(order[first : first + step], axis=0)
+        values[first : first + step] = _values(some, n_classes, is_monotonic)
+    return values
 
 
 def _values(nodes: Nodes, n_classes: int, is_monotonic: bool) -> NDArray[np.float64]:

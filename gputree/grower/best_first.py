@@ -9,28 +9,36 @@ from gputree.grower.store import Nodes, floats
 from gputree.tree import Tree
 from gputree_kernels import fields as at
 
+# Merits that differ by less than this share are tied: the difference is rounding.
+_TIE_TOLERANCE = 1e-10
 
-def gain_to_beat(nodes: Nodes, max_leaves: int) -> float:
-    """A gain below which no further binary split can be among the best-first ones.
 
-    Best-first order is the order of the weakest gain on the path to each split.
+def merit_to_beat(nodes: Nodes, max_leaves: int) -> float:
+    """A merit below which no further binary split can be among the best-first ones.
+
+    Best-first order is the order of the least merit on the path to each split.
     """
     splits = nodes[nodes[:, at.KIND] != at.LEAF]
     if len(splits) < max_leaves - 1:
         return 0.0
-    weakest = np.minimum(floats(splits, at.WEAKEST_GAIN), floats(splits, at.GAIN))
-    return float(np.sort(weakest)[1 - max_leaves])
+    weakest = np.minimum(floats(splits, at.LEAST_MERIT), floats(splits, at.MERIT))
+    return float(np.sort(weakest)[1 - max_leaves]) * (1 - 100 * _TIE_TOLERANCE)
 
 
-def keep_best_splits(tree: Tree, gains: NDArray[np.float64], max_leaves: int) -> Tree:
-    """Take splits in order of gain, passing over any with too many branches to fit."""
+def keep_best_splits(tree: Tree, merits: NDArray[np.float64], max_leaves: int) -> Tree:
+    """Take splits by merit and then in order, passing over any with too many branches to fit."""
     stays_leaf, n_leaves = np.ones(tree.n_nodes, np.bool_), 1
-    frontier = [(0.0, 0)]
+    ranks, frontier = _ranks(merits), [(0, 0)]
     while frontier and n_leaves < max_leaves:
         node = heapq.heappop(frontier)[1]
         first, n_children = int(tree.first_child[node]), int(tree.n_children[node])
         if n_children and n_leaves + n_children - 1 <= max_leaves:
             stays_leaf[node], n_leaves = False, n_leaves + n_children - 1
             for child in range(first, first + n_children):
-                heapq.heappush(frontier, (-gains[child], child))
+                heapq.heappush(frontier, (-ranks[child], child))
     return tree.cut(stays_leaf)
+
+
+def _ranks(merits: NDArray[np.float64]) -> NDArray[np.int64]:
+    distinct, places = np.unique(merits, return_inverse=True)
+    return np.cumsum(np.append(0, distinct[1:] > distinct[:-1] * (1 + _TIE_TOLERANCE)))[places]

@@ -17,7 +17,7 @@ from gputree.backends.splitting import Found, Splitter, Subject, weigh
 from gputree.backends.spread import Spread
 from gputree.backends.subtrees import Subtrees, grow_subtrees
 from gputree.grower.batches import Batch
-from gputree.grower.best_first import gain_to_beat
+from gputree.grower.best_first import merit_to_beat
 from gputree.grower.monitor import Monitor
 from gputree.grower.roots import Roots
 from gputree.grower.rules import grain_for
@@ -124,9 +124,9 @@ class Grower:
         nodes[:, at.FIRST_LISTED] = starts_of(nodes[:, at.N_LISTED])
         numbers = self._store.add_splits(batch.numbers[batch.which], nodes, children, listed)
         if self._settings.max_leaf_nodes is not None and self._settings.algorithm is Algorithm.CART:
-            needed = gain_to_beat(self._store.nodes, self._settings.max_leaf_nodes)
-            self._rules = self._rules._replace(min_gain=max(self._rules.min_gain, needed))
-            children[:, at.IS_OPEN] &= floats(children, at.WEAKEST_GAIN) >= needed
+            needed = merit_to_beat(self._store.nodes, self._settings.max_leaf_nodes)
+            self._rules = self._rules._replace(min_merit=max(self._rules.min_merit, needed))
+            children[:, at.IS_OPEN] &= floats(children, at.LEAST_MERIT) >= needed
         self._enqueue(
             Batch(children, numbers, members, parents=nodes, parent_histograms=found.histograms),
             is_small,

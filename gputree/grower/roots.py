@@ -11,7 +11,7 @@ from gputree.backends.members import Members, Nodes, at_root
 from gputree.backends.shard import Shard
 from gputree.backends.splitting import weigh
 from gputree.backends.spread import Spread
-from gputree.grower.rules import rules_for, with_weight_limits
+from gputree.grower.rules import rules_for, with_total_weight
 from gputree.grower.store import floats
 from gputree.settings import Algorithm, Settings
 from gputree_kernels import fields as at
@@ -39,9 +39,9 @@ def plant(shards: Shards, settings: Settings, among: Spread[NDArray[np.int32]] |
     root = np.zeros((1, at.TOTALS + rules.form.width), np.int64)
     root[0, at.SIZE], root[0, at.PATH] = n_rows, settings.seed
     floats(root, at.LOWER)[:] = -np.inf
-    floats(root, at.UPPER)[:] = floats(root, at.WEAKEST_GAIN)[:] = np.inf
+    floats(root, at.UPPER)[:] = floats(root, at.LEAST_MERIT)[:] = np.inf
     weigh(shards, rules, members, root)
     weight = root[0, at.TOTALS + WEIGHT] / floats(root, at.WEIGHT_SCALE)[0]
-    rules = with_weight_limits(rules, settings, weight)
+    rules = with_total_weight(rules, shards.schema, settings, weight)
     on_host(settle_nodes, 1, rules, root)
     return Roots(rules, root, members)

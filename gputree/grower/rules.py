@@ -14,11 +14,11 @@ from gputree_kernels.rules.judging import C45_SLACK, Rules
 from gputree_kernels.statistics import FIRST_CLASS, Form, ManyClasses, Moments, TwoClasses
 
 NO_DEPTH_LIMIT = 2**31
-_C45_MANY_LEVELS = 0.3  # of the rows
+_C45_MANY_LEVELS = 0.3  # of the total weight
 
 
 def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
-    """The rules, but for the limits that depend on the total weight."""
+    """The rules, but for those that depend on the total weight."""
     target, is_c45 = shards.target, settings.algorithm is Algorithm.C45
     is_regression, is_multiway = target.classes is None, settings.algorithm is not Algorithm.CART
     features = np.zeros((len(shards.n_levels), at.FEATURE_WIDTH), np.int64)
@@ -26,7 +26,6 @@ def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool
     if settings.monotonic is not None:
         # The kernels follow the first class's share, which falls as the second's rises.
         features[:, at.TREND] = np.multiply(settings.monotonic, 1 if is_regression else -1)
-    features[:, at.IS_AVERAGED] = counts_towards_average(shards.schema, n_rows)
     max_depth = NO_DEPTH_LIMIT if settings.max_depth is None else settings.max_depth
     n_classes = 0 if target.classes is None else len(target.classes)
     return Rules(
@@ -44,7 +43,7 @@ def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool
         min_leaf_rows=1 if is_c45 else int(min(settings.min_samples_leaf, n_rows)),
         n_declared_classes=max(int(target.n_declared_classes), n_classes),
         min_leaf_weight=float(settings.min_samples_leaf) if is_c45 else 0.0,
-        min_gain=0.0,
+        min_merit=0.0,
     )
 
 
@@ -52,17 +51,22 @@ def grain_for(settings: Settings) -> Grain:
     return Grain(settings.max_bins, is_c45=settings.algorithm is Algorithm.C45)
 
 
-def counts_towards_average(schema: Schema, n_rows: int) -> NDArray[np.bool_]:
+def counts_towards_average(schema: Schema, total_weight: float) -> NDArray[np.bool_]:
     """C4.5's average gain leaves out features with very many levels, unless all have."""
-    has_few = np.array(schema.n_levels) < _C45_MANY_LEVELS * n_rows - C45_SLACK
+    has_few = np.array(schema.n_levels) < _C45_MANY_LEVELS * total_weight - C45_SLACK
     return has_few | ~has_few.any()
 
 
-def with_weight_limits(rules: Rules, settings: Settings, total_weight: float) -> Rules:
+def with_total_weight(
+    rules: Rules, schema: Schema, settings: Settings, total_weight: float
+) -> Rules:
+    features = rules.features.copy()
+    features[:, at.IS_AVERAGED] = counts_towards_average(schema, total_weight)
     least_weight = settings.min_weight_fraction_leaf * total_weight
     return rules._replace(
+        features=features,
         min_leaf_weight=float(max(rules.min_leaf_weight, least_weight)),
-        min_gain=float(settings.min_impurity_decrease * total_weight),
+        min_merit=float(settings.min_impurity_decrease**0.25 * total_weight**0.25),
     )
 
 

@@ -39,6 +39,7 @@ class CostComplexityPath:
     """The nested subtrees of a tree that are optimal for some alpha."""
 
     def __init__(self, tree: Tree) -> None:
+        tree.check_impurity()
         self.tree = tree
         self.cost = tree.impurity * (tree.weight / tree.weight[0])
         self._cut_at = _cutting_alphas(tree, self.cost)

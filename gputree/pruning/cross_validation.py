@@ -77,7 +77,9 @@ def _mean_and_standard_error(scores: Floats, name: str) -> tuple[Floats, Floats]
             "they all have the same target. Use fewer folds or another scoring."
         )
     mean = scores.mean(axis=0)
-    return mean, scores.std(axis=0) / np.sqrt(max(len(scores) - 1, 1))
+    # `hypot` takes no squares, which could leave the range of floats.
+    spread = np.hypot.reduce(scores - mean, axis=0)
+    return mean, spread / np.sqrt(len(scores) * max(len(scores) - 1, 1))
 
 
 def _smallest_within(score: Floats, margin: Floats) -> int:

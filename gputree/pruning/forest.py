@@ -60,7 +60,8 @@ class Forest:
         reduced[self.is_split] = reduce.reduceat(values, self.first_child[self.is_split])
         return reduced
 
-    def highest_above(self, marked: NDArray[np.bool_]) -> Indices:
+    def highest_above(self, marked: Indices) -> Indices:
         """The first marked node on the path to each node, or the number of nodes if none is."""
-        own = np.where(marked, np.arange(len(self)), len(self))
+        own = np.full(len(self), len(self))
+        own[marked] = marked
         return path_minima(self.parent, own).astype(np.int64)

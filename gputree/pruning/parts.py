@@ -90,10 +90,20 @@ def add_ends(parts: Parts, sums: Sums, n_nodes: int) -> None:
     sums.add(parts.node + n_nodes, None)
 
 
-def add_residuals(shard: Shard, sums: Sums, parts: Parts, values: Floats, power: int) -> None:
+class Units(NamedTuple):
+    """Powers of two that keep a weight times a squared target within the range of floats."""
+
+    weight: float = 1.0
+    value: float = 1.0
+
+
+def add_residuals(
+    shard: Shard, sums: Sums, parts: Parts, values: Floats, power: int, units: Units
+) -> None:
     """Add, by node, each part's weight times a power of its target less the node's value."""
-    terms = parts.weight
+    terms = parts.weight / units.weight
     if power:
-        residuals = shard.outcomes.values[parts.row] - beside(parts.row, values)[parts.node]
+        targets = shard.outcomes.values[parts.row] / units.value
+        residuals = targets - beside(parts.row, values)[parts.node]
         terms = terms * residuals * residuals if power == 2 else terms * residuals
     sums.add(parts.node, terms)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
+from gputree.backends.shard import Shard
 from gputree.backends.spread import Spread
 from gputree.pruning.error_based import ROUNDING_SLACK, SIMPLER_TREE_SLACK, estimated_errors
 from gputree.pruning.forest import Forest
@@ -14,7 +15,6 @@ from gputree.pruning.parts import Parts
 from gputree.pruning.recount import (
     Walker,
     at_root,
-    at_some_roots,
     count_rows,
     join,
     reaching,
@@ -44,6 +44,10 @@ class _Pruner:
     def __init__(self, tree: Tree, training: Sample, confidence: float) -> None:
         self.tree, self.confidence = tree, confidence
         self.walker = Walker(tree, training.shards)
+        shards = training.shards.parts
+        self.divides = tree.blends_missing and any(
+            shards.collect(Shard.has_missing, shards.map(Shard.weighty_rows, training.rows))
+        )
         self.test = np.arange(tree.n_nodes)
         self.first_child = tree.first_child.copy()
         self.n_children = tree.n_children.astype(np.int64)
@@ -63,13 +67,13 @@ class _Pruner:
         self.n_rows[forest.node] = count_rows(forest, stopped)
         self.errors[forest.node] = as_leaf = self._estimate(class_weights)
         heaviest = _heaviest_children(forest, class_weights.sum(axis=1))
+        del class_weights  # as large as the tree, and passes nest
         for batch in _by_height(forest):
             nodes, heirs = forest.node[batch], forest.node[heaviest[batch]]
             as_is = forest.over_children(np.add, self.errors[forest.node])[batch]
             as_heir = as_leaf[batch]
             if len(tried := np.flatnonzero(self.n_children[heirs])):
-                rows = reaching(stopped, forest, batch[tried])
-                as_heir[tried] = self._errors_with(heirs[tried], rows)
+                as_heir[tried] = self._errors_if_raised(forest, heaviest[batch[tried]], stopped)
             cut = as_leaf[batch] <= np.minimum(as_is, as_heir) + SIMPLER_TREE_SLACK
             raised = ~cut & (as_heir <= as_is + SIMPLER_TREE_SLACK)
             self.n_children[nodes[cut]] = 0
@@ -77,16 +81,15 @@ class _Pruner:
             if raised.any():
                 for field in (self.test, self.first_child, self.n_children):
                     field[nodes[raised]] = field[heirs[raised]]
-                yield nodes[raised], at_some_roots(rows, raised[tried])
+                yield nodes[raised], reaching(stopped, forest, batch[raised])
 
     def result(self, criterion: str) -> Tree:
         tree, forest = self.tree, self._forest(np.zeros(1, np.int64))
         if np.array_equal(forest.test, forest.node):
             return tree.cut(self.n_children == 0)
-        class_weights = self.class_weights[forest.node]
-        weight = class_weights.sum(axis=1)
-        occupied = forest.node[_nearest_occupied(forest, weight)]
-        value = self.class_weights[occupied] / self.class_weights[occupied].sum(axis=1)[:, None]
+        weight = self.class_weights.sum(axis=1)[forest.node]
+        value = self.class_weights[forest.node[_nearest_occupied(forest, weight)]]
+        value /= value.sum(axis=1, keepdims=True)
         tests = _tests(tree, forest)
         if tree.blends_missing:
             heaviest = _heaviest_children(forest, weight) - forest.first_child
@@ -99,15 +102,24 @@ class _Pruner:
         return Forest.below(roots, self.test, self.first_child, self.n_children)
 
     def _estimate(self, class_weights: Floats) -> Floats:
-        counts = class_weights * rows_per_weight(self.tree)
-        rows = counts.sum(axis=1)
-        return estimated_errors(rows, rows - counts.max(axis=1), self.confidence)
+        per_weight = rows_per_weight(self.tree)
+        rows, correct = (
+            class_weights.sum(axis=1) * per_weight,
+            class_weights.max(axis=1) * per_weight,
+        )
+        return estimated_errors(rows, rows - correct, self.confidence)
 
-    def _errors_with(self, roots: Indices, arriving: Spread[Parts]) -> Floats:
-        """The estimated errors that some subtrees would have with other rows."""
-        forest = self._forest(roots)
-        errors = self._estimate(recount(self.walker, forest, arriving).class_weights)
-        return subtree_sums(forest.parent, np.where(forest.is_split, 0, errors))[: len(roots)]
+    def _errors_if_raised(self, forest: Forest, heirs: Indices, stopped: Spread[Parts]) -> Floats:
+        """The estimated errors that some subtrees would have with all their parents' rows."""
+        below = self._forest(forest.node[heirs])
+        # Unless rows are divided by shares that depend on them all, a subtree's own stay where they
+        # are. Sending only the others keeps a deep tree from costing the square of its depth a row.
+        arriving = reaching(stopped, forest, forest.parent[heirs], None if self.divides else heirs)
+        class_weights = recount(self.walker, below, arriving).class_weights
+        if not self.divides:
+            class_weights += self.class_weights[below.node]
+        errors = np.where(below.is_split, 0, self._estimate(class_weights))
+        return subtree_sums(below.parent, errors)[: len(heirs)]
 
 
 def _by_height(forest: Forest) -> Iterator[Indices]:
@@ -122,7 +134,7 @@ def _by_height(forest: Forest) -> Iterator[Indices]:
 def _heaviest_children(forest: Forest, weight: Floats) -> Indices:
     """The last of equals, as in J48."""
     most = forest.over_children(np.maximum, weight)[forest.parent]
-    candidates = np.where(weight > most - ROUNDING_SLACK, np.arange(len(forest)), 0)
+    candidates = np.where(weight >= most - ROUNDING_SLACK, np.arange(len(forest)), 0)
     return forest.over_children(np.maximum, candidates).astype(np.int64)
 
 

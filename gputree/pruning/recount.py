@@ -14,7 +14,7 @@ from gputree.pruning.forest import Forest
 from gputree.pruning.parts import Branches, Parts
 from gputree.pruning.sample import Sample
 from gputree.pruning.subtrees import Floats, Indices, subtree_sums
-from gputree.tree import Tree, starts_of
+from gputree.tree import Tree
 from gputree_kernels.steps.predicting import FIRST_CHILD, N_CHILDREN, Routes
 
 # A row with a missing value stays out of a branch whose share is no more than this.
@@ -73,7 +73,7 @@ def recount(
             return Recount(subtree_sums(forest.parent, held), stopped)
         unfinished = stopped[-1].map(Parts.among, blocked)
         waiting = unfinished if waiting is None else join([waiting, unfinished])
-        released = forest.highest_above(blocked) == np.arange(len(forest))
+        released = forest.highest_above(np.flatnonzero(blocked)) == np.arange(len(forest))
         known = subtree_sums(forest.parent, weight) if branch_weights is None else branch_weights
         arriving = waiting.map(Parts.divided, released, _branches(forest, known))
         waiting = waiting.map(Parts.among, ~released)
@@ -84,18 +84,20 @@ def join(batches: list[Spread[Parts]]) -> Spread[Parts]:
     return batches[0].map(Parts.followed_by, *batches[1:])
 
 
-def reaching(parts: Spread[Parts], forest: Forest, nodes: Indices) -> Spread[Parts]:
-    """The parts that passed some nodes, none below another, at the roots of a new forest."""
-    marked, position = np.zeros(len(forest), np.bool_), np.full(len(forest) + 1, -1)
-    marked[nodes], position[nodes] = True, np.arange(len(nodes))
-    above = forest.highest_above(marked)
-    return parts.map(Parts.restarted, np.where(above < len(forest), above, -1), position[above])
+def reaching(
+    parts: Spread[Parts], forest: Forest, nodes: Indices, but_not: Indices | None = None
+) -> Spread[Parts]:
+    """The parts that passed some nodes, none below another, at the roots of a new forest.
 
-
-def at_some_roots(parts: Spread[Parts], marked: NDArray[np.bool_]) -> Spread[Parts]:
-    """Of parts at the roots of a forest, those of the forest that has only the marked roots."""
-    passed = np.where(marked, np.arange(len(marked)), -1)
-    return parts.map(Parts.restarted, passed, starts_of(marked))
+    Those that went on to a node of `but_not` are left out.
+    """
+    position = np.full(len(forest) + 1, -1)
+    position[nodes] = np.arange(len(nodes))
+    above = forest.highest_above(nodes)
+    has_passed = above < len(forest)
+    if but_not is not None:
+        has_passed &= forest.highest_above(but_not) == len(forest)
+    return parts.map(Parts.restarted, np.where(has_passed, above, -1), position[above])
 
 
 def count_rows(forest: Forest, stopped: Spread[Parts]) -> NDArray[np.int64]:

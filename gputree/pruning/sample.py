@@ -17,7 +17,7 @@ from gputree.table.columns import Array, Table, Target
 from gputree.table.placement import to_host
 from gputree.table.schema import Schema
 from gputree.tree import Tree
-from gputree_kernels.statistics import Outcomes
+from gputree_kernels.rows import Outcomes
 
 Rows: TypeAlias = NDArray[np.int32]  # of one shard, on the host
 Question: TypeAlias = Callable[[Predictor, Table, int], Array]

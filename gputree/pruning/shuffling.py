@@ -12,7 +12,7 @@ from gputree.backends.spread import Spread
 from gputree.pruning.subtrees import Indices
 from gputree.table.placement import to_host
 from gputree.tree import ranges
-from gputree_kernels.statistics import Outcomes
+from gputree_kernels.rows import Outcomes
 
 Marks = NDArray[np.int32]
 WEIGHTLESS = -1  # as a mark

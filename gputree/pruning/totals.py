@@ -1,5 +1,7 @@
 """What each node of a tree would make of some rows, were it a leaf."""
 
+import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ from numpy.typing import NDArray
 from gputree.backends.spread import Spread
 from gputree.backends.sums import summed
 from gputree.pruning.forest import Forest
-from gputree.pruning.parts import Parts, add_residuals
+from gputree.pruning.parts import Parts, Units, add_residuals
 from gputree.pruning.recount import Walker, at_root, recount
 from gputree.pruning.sample import Rows, Sample
 from gputree.pruning.subtrees import Floats, Indices, child_sums, subtree_sums
@@ -34,7 +36,7 @@ class ClassTotals(NamedTuple):
 
 
 class Residuals(NamedTuple):
-    """Weighted sums of the targets' differences from each node's value."""
+    """Weighted sums of the targets' differences from each node's value. Weights are relative."""
 
     weight: Floats
     total: Floats
@@ -58,17 +60,25 @@ def whole_row_totals(tree: Tree, sample: Sample) -> tuple[ClassTotals, Sample | 
 
 
 def residuals(tree: Tree, sample: Sample) -> Residuals:
+    """They are in the unit of y, unless the tree's impurities are out of range in it."""
     rows, value = _stopped(Walker(tree, sample.shards), sample), tree.value[:, 0]
-    weight, total, squares = (
-        summed(sample.shards.parts, add_residuals, tree.n_nodes, rows, value, power)
-        for power in range(3)
-    )
+    add = partial(summed, sample.shards.parts, add_residuals, tree.n_nodes, rows)
+    weight = add(value, 0, Units())
+    # The largest value becomes large, which leaves room for the squares of far smaller ones.
+    unit = 1.0 if tree.has_usable_impurity else _power_of_two(abs(value).max() * 2.0**-400)
+    units = Units(_power_of_two(weight.sum()), unit)
+    weight, value = weight / units.weight, value / units.value
+    total, squares = add(value, 1, units), add(value, 2, units)
     # Sums move from each node's value to its parent's: sums about 0 would lose an offset's digits.
     step = value - value[tree.parent]
     weight = subtree_sums(tree.parent, weight)
     total = subtree_sums(tree.parent, total + child_sums(tree, step * weight))
     squares += child_sums(tree, step * (2 * total + step * weight))
     return Residuals(weight, total, subtree_sums(tree.parent, squares))
+
+
+def _power_of_two(near: float) -> float:
+    return math.ldexp(0.5, math.frexp(max(near, 2.0**-1000))[1])
 
 
 def _stopped(walker: Walker, sample: Sample) -> Spread[Parts]:

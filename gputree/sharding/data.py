@@ -29,9 +29,12 @@ from gputree.table.weights import (
     class_weights,
     total_weight,
     with_class_weights,
+    with_weights_over,
 )
 
 Result = TypeVar("Result")
+# Weights that add up to less are scaled up, since no float could scale them into fixed point.
+_FAINT_WEIGHT = 2.0**-900
 
 
 class Piece(NamedTuple):
@@ -103,9 +106,12 @@ class Data:
     def weighted(self, by_class: NDArray[np.float64] | None) -> "Data":
         """With each class's weight, and checked to have some weight."""
         data = self if by_class is None else self.with_targets(with_class_weights, by_class)
-        if data.target.weights is not None:
-            check_total(sum(data.of_targets(total_weight)))
-        return data
+        if data.target.weights is None:
+            return data
+        check_total(total := sum(data.of_targets(total_weight)))
+        return (
+            data.with_targets(with_weights_over, _FAINT_WEIGHT) if total < _FAINT_WEIGHT else data
+        )
 
 
 @contextmanager

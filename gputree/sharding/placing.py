@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gputree import limits
 from gputree.backends import Shards, choose_device, open_device
 from gputree.backends.binning import code_type
 from gputree.backends.device import Device
 from gputree.backends.layouts import arrays_of
 from gputree.backends.shard import Shard, outcomes_of
-from gputree.backends.shards import MOST_ROWS, Moving
+from gputree.backends.shards import Moving
 from gputree.backends.shelf import Room, Shelf, forget_pages
 from gputree.backends.spread import Place
 from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
@@ -21,7 +22,7 @@ from gputree.table.joining import join_tables
 from gputree.table.placement import to_host
 from gputree.table.reading import slice_rows
 from gputree.tree import starts_of
-from gputree_kernels.statistics import Outcomes
+from gputree_kernels.rows import Outcomes
 
 _BYTES_PER_ENTRY = 48  # a row's outcome, its entries on two levels, its branch, and to spare
 _LEAST_CHUNK_ROWS = 1024
@@ -47,9 +48,17 @@ class _Plan(NamedTuple):
     is_alone: bool  # whether there is only one place
 
 
+def _check_limits(data: Data) -> None:
+    """Parts that are each within a limit may pass it together."""
+    limits.ROWS.check("X", data.n_rows)
+    if data.target.classes is not None:
+        limits.CLASSES.check("y", len(data.target.classes))
+    widest = int(np.argmax(data.schema.n_levels))
+    limits.CATEGORIES.check(repr(data.schema.names[widest]), data.schema.n_levels[widest])
+
+
 def place(data: Data, resources: Resources) -> Shards:
-    if data.n_rows > MOST_ROWS:
-        raise ValueError(f"X has {data.n_rows:,} rows, and the limit is {MOST_ROWS:,}.")
+    _check_limits(data)
     venue, n_levels = data.pieces.venue, data.schema.n_levels
     is_alone = isinstance(venue, Place)
     limit = resources.memory_limit or DEFAULT_LIMIT

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree import estimators
+from gputree import estimators, limits
 from gputree.atomic import replacing
 from gputree.fitted import fitted_parts
 from gputree.pruning import PruningTable
@@ -37,6 +37,8 @@ _PRUNING_DTYPES = {
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted model as JSON. The file appears whole or not at all."""
     tree, schema, classes = fitted_parts(model)
+    # A float takes at least four bytes, so a far larger model is refused before it is written out.
+    limits.FILE_BYTES.check("This model's file", 4 * tree.value.size)
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -51,12 +53,14 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         "tree": {"blends_missing": bool(tree.blends_missing), **_write_arrays(tree, TREE_DTYPES)},
     }
     text = json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"
+    limits.FILE_BYTES.check("This model's file", len(text))
     with replacing(path) as draft:
         draft.write_bytes(text.encode())
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote. Runs no code from the file; a bad one raises ValueError."""
+    limits.FILE_BYTES.check(str(path), Path(path).stat().st_size)
     try:
         document = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gputree import limits
 from gputree.table.columns import Array, Column
 from gputree.table.placement import beside, to_host
 from gputree.table.schema import Feature, FeatureKind
@@ -35,6 +36,7 @@ def categorical(
     name: str, codes: Array, levels: Sequence[Any], *, declared: bool, ordered: bool = False
 ) -> Typed:
     """The column of `levels[codes]`. Levels that were found, not declared, are sorted."""
+    limits.CATEGORIES.check(repr(name), len(levels))
     plain = [_plain(level) for level in levels]
     distinct = [level for level in dict.fromkeys(plain) if level is not None]
     kind = FeatureKind.ORDERED if ordered else FeatureKind.NOMINAL

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from gputree import limits
 from gputree.table.arrays import number_feature
 from gputree.table.columns import Array, Column, Table
 from gputree.table.encoding import Typed, numbers_as_categories
@@ -23,6 +24,8 @@ from gputree.table.source import open_source
 def read_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Table, Schema]:
     """Read any table. Columns chosen by name, position or mask are categorical even if numbers."""
     source = open_source(X)
+    limits.ROWS.check("X", source.n_rows)
+    limits.COLUMNS.check("X", source.n_columns)
     named = source.names is not None
     names = _numbered(source.n_columns) if source.names is None else tuple(source.names)
     if named:

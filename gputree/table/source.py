@@ -9,6 +9,7 @@ import numpy as np
 from narwhals.dependencies import is_cudf_dataframe, is_pandas_like_dataframe
 from scipy import sparse
 
+from gputree import limits
 from gputree.table.arrays import PLAIN_DTYPES, read_array
 from gputree.table.columns import Array
 from gputree.table.encoding import Typed
@@ -135,6 +136,7 @@ def _open_array(X: Array) -> Source:
 def _open_sparse(X: Any) -> Source:
     if X.ndim != 2:
         raise _not_a_table(X.shape)
+    limits.COLUMNS.check("X", X.shape[1])  # before each is given room
     matrix = X.tocsc()
     if not matrix.has_canonical_format:
         matrix = matrix.copy()

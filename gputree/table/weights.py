@@ -40,6 +40,11 @@ def with_class_weights(target: Target, by_class: NDArray[np.float64]) -> Target:
     return replace(target, weights=by_row if target.weights is None else target.weights * by_row)
 
 
+def with_weights_over(target: Target, divisor: float) -> Target:
+    assert target.weights is not None
+    return replace(target, weights=target.weights / divisor)
+
+
 def total_weight(target: Target) -> float:
     assert target.weights is not None
     with np.errstate(over="ignore"):

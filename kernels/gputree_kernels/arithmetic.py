@@ -1,6 +1,8 @@
 """Arithmetic that gives the same bits on every processor."""
 
 import functools
+import math
+from typing import Any
 
 import numpy as np
 
@@ -54,6 +56,11 @@ def x_log2_x(logs: Array, count: int) -> float:
 
 
 @compiled
+def fourth_root(value: float) -> float:
+    return math.sqrt(math.sqrt(value))
+
+
+@compiled
 def select(condition: bool, if_true: int, if_false: int) -> int:
     """A choice without a jump, for conditions that a processor cannot guess."""
     return if_false ^ ((if_true ^ if_false) & -int64(condition))
@@ -85,3 +92,14 @@ def mix(state: int, value: int) -> int:
     state = (state * 0x2C1B3C6D + 0x3779B97F) & _LOW_32
     state = ((state ^ (state >> 15)) * 0x297A2D39) & _LOW_32
     return state ^ (state >> 16)
+
+
+@compiled
+def first_at_least(ascending: Array, key: Any, first: int, stop: int) -> int:
+    while first < stop:
+        middle = (first + stop) >> 1
+        if ascending[unsigned(middle)] < key:
+            first = middle + 1
+        else:
+            stop = middle
+    return first

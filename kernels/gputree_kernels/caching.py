@@ -10,32 +10,41 @@ import numba
 from numba.core.caching import IndexDataCacheFile
 
 
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 @functools.cache
 def _hash_of_sources() -> str:
     sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return _digest(b"".join(path.read_bytes() for path in sources))
 
 
 class _FilePerSignature:
-    """Numba numbers a function's files, so two processes can swap each other's machine code."""
+    """Numba numbers a function's files, so two processes can swap each other's machine code.
+
+    It also opens those of older sources, which may name classes that are gone.
+    """
 
     def __init__(self, folder: str, name: str) -> None:
         self._folder, self._name = folder, name
+        self._prefix = f"{name}-{_hash_of_sources()}"
 
     def save(self, key: Any, data: Any) -> None:
         with contextlib.suppress(OSError):  # a full disk costs only the next process's time
-            self._file(key).save(key, (_hash_of_sources(), data))
+            self._file(key).save(key, data)
+            for path in Path(self._folder).glob(f"{self._name}-*"):
+                if not path.name.startswith(self._prefix):
+                    path.unlink()
 
     def load(self, key: Any) -> Any:
-        # Numba writes the index first, so for a while it can lead to code from older sources.
-        saved = self._file(key).load(key)
-        return saved[1] if saved and saved[0] == _hash_of_sources() else None
+        return self._file(key).load(key)
 
     def _file(self, key: Any) -> Any:
         # Numba's own key leaves out the switches that change the code.
         whole_key = key, numba.__version__, numba.config.BOUNDSCHECK, numba.config.OPT
-        digest = hashlib.sha256(repr(whole_key).encode()).hexdigest()[:16]
-        return IndexDataCacheFile(self._folder, f"{self._name}-{digest}", _hash_of_sources())
+        name = f"{self._prefix}-{_digest(repr(whole_key).encode())}"
+        return IndexDataCacheFile(self._folder, name, _hash_of_sources())
 
 
 def cache_on_disk(dispatcher: Any, name: str) -> Any:

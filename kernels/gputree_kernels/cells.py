@@ -109,3 +109,8 @@ def keys_of_floats(values: Array) -> Array:
 def floats_of_keys(keys: Array) -> Array:
     """`float_of_key` for a NumPy array."""
     return np.copysign(np.abs(keys).view(np.float64), keys)
+
+
+@compiled
+def number_of(layout: Layout, key: int) -> float:
+    return float_of_key(key) if layout.number_type == FLOAT else np.float64(key)

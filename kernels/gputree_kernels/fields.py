@@ -36,7 +36,7 @@ KIND = 5
 FEATURE = 6
 BELOW = 7  # key: the largest value that went left
 ABOVE = 8  # key: the smallest value that went right
-GAIN = 9  # float: the fall in weighted impurity, in the user's units
+MERIT = 9  # float: see `merit_of`
 N_CHILDREN = 10
 FIRST_CHILD = 11
 N_LISTED = 12
@@ -50,7 +50,7 @@ SHARE = 18  # float: its part of each row that goes down every branch
 # What a node inherits.
 DEPTH = 19
 PATH = 20  # a hash of the seed and the branches taken
-WEAKEST_GAIN = 21  # float: the least GAIN above it
+LEAST_MERIT = 21  # float: the least MERIT above it
 LOWER = 22  # float: the limits of its value under monotonic constraints
 UPPER = 23  # float
 # What a node holds.

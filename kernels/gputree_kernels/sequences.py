@@ -136,3 +136,9 @@ def _bins_differ(bins: Bins, first: int, last: int) -> bool:
 @variant(ends_value, Bins)
 def _bin_is_occupied(bins: Bins, position: int) -> bool:
     return statistic_of_bin(bins, position, ROWS) > 0
+
+
+@compiled
+def put_sample(samples: Array, cell: int, sample: tuple[int, int, int]) -> None:
+    place = unsigned(cell)
+    samples[place, 0], samples[place, 1], samples[place, 2] = sample

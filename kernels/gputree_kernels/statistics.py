@@ -16,15 +16,14 @@ from .primitives import (
     Team,
     add_atomically,
     add_in_team,
-    address_of,
     float_from,
     lane,
     multiply,
-    prefetch,
     sum_before_lane,
     team_sum,
     unsigned,
 )
+from .rows import Outcomes, weight_of
 
 ROWS, WEIGHT, FIRST_CLASS = range(3)
 SUM, SQUARES = 2, 3
@@ -50,21 +49,6 @@ class Moments(NamedTuple):
     width: int = 4
 
 
-class Outcomes(NamedTuple):
-    """Each row's target and weight. An array that does not apply is empty."""
-
-    labels: Array
-    values: Array
-    weights: Array
-
-
-class Entries(NamedTuple):
-    """The rows of some nodes. `fractions` is empty unless rows can go down several branches."""
-
-    rows: Array
-    fractions: Array
-
-
 @record
 class Scale(NamedTuple):
     """A node's fixed point: it sums `weight * w`, and `value * y - origin` times that."""
@@ -81,33 +65,6 @@ def scale_of(node: Array) -> Scale:
         float_from(node[at.VALUE_SCALE]),
         float_from(node[at.ORIGIN]),
     )
-
-
-@compiled
-def row_of(entries: Entries, entry: int) -> int:
-    return int64(entries.rows[unsigned(entry)])
-
-
-@compiled
-def fraction_of(entries: Entries, entry: int) -> float:
-    return entries.fractions[unsigned(entry)] if len(entries.fractions) else 1.0
-
-
-@compiled
-def weight_of(outcomes: Outcomes, row: int, fraction: float) -> float:
-    if len(outcomes.weights):
-        return multiply(outcomes.weights[unsigned(row)], fraction)
-    return fraction
-
-
-@compiled
-def prefetch_outcome(outcomes: Outcomes, row: int) -> None:
-    if len(outcomes.labels):
-        prefetch(address_of(outcomes.labels, row))
-    else:
-        prefetch(address_of(outcomes.values, row))
-    if len(outcomes.weights):
-        prefetch(address_of(outcomes.weights, row))
 
 
 @compiled

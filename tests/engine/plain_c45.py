@@ -1,6 +1,7 @@
 """Unpruned C4.5, a node at a time, by the rules of Weka's J48.
 
-Unlike J48, it will cut between any two values that differ, however little.
+Unlike J48, it will cut between any two values that differ, however little, and it reads a weight
+as a number of rows in every rule.
 """
 
 import math
@@ -84,7 +85,7 @@ class PlainC45:
         self.columns, self.min_leaf = read_columns(X), min_leaf
         self.one_hot = np.eye(y.max() + 1)[y]
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        self.averaged = [column.n_levels < 0.3 * len(y) - SLACK for column in self.columns]
+        self.averaged = [column.n_levels < 0.3 * weights.sum() - SLACK for column in self.columns]
         if not any(self.averaged):
             self.averaged = [True] * len(self.columns)
         self.root = self.grow(np.arange(len(y)), weights).collapse()
@@ -142,8 +143,6 @@ class PlainC45:
     def numeric_test(self, feature, values, counts, weight):
         least = 0.1 * counts.sum() / counts.shape[1]
         least = self.min_leaf if least <= self.min_leaf + SLACK else min(least, 25)
-        if len(values) < 2 * least - SLACK:
-            return None
         distinct, group = np.unique(values, return_inverse=True)
         splits = cuts(sums_by(group, counts, len(distinct)))
         legal = np.flatnonzero((splits.sum(2) >= least - SLACK).all(1))

@@ -74,14 +74,14 @@ def test_two_processes_fill_the_cache_at_once(package):
     assert output(start(package, "i4", "i8")) == f"{UNCHECKED} {UNCHECKED} loaded"
 
 
-def test_code_from_before_an_edit_is_never_loaded(package):
+def test_files_from_before_an_edit_are_removed_unread(package):
     output(start(package))
-    (code,) = package.rglob("*.nbc")
-    stale = code.read_bytes()
+    stale = list(package.rglob("*.nb?"))
+    for path in stale:
+        path.write_bytes(b"unreadable, as when it names a class that has moved")
     (package / "example.py").write_text(KERNEL.replace(", 1)", ", 2)"))
     assert output(start(package)) == "2200 0220 2002 compiled"
-    code.write_bytes(stale)  # as if that process had written only the index
-    assert output(start(package)) == "2200 0220 2002 compiled"
+    assert [path.exists() for path in stale] == [False, False]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the user's cache in Linux's way")

@@ -13,6 +13,7 @@ from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.tree import NodeKind
 
 NAN, INF = np.nan, np.inf
+STEPS = np.arange(5000)  # enough rows to be binned
 REPEATS = 4  # enough rows for C4.5's leaves
 UNPRUNED_C45 = functools.partial(C45Classifier, pruning=None)
 BRANCH_ON_GAPS = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier]
@@ -57,6 +58,27 @@ def test_any_two_values_can_be_told_apart(estimator, x, device):
     model = fit(estimator(device=device), x, [0, 1])
     assert model.predict(column(x)).tolist() == [0, 1]
     assert np.isfinite(model.tree_.threshold[0]) or x[0] == -INF
+
+
+@every_estimator
+@pytest.mark.parametrize(
+    "x",
+    [
+        pytest.param(1 + STEPS * 2.0**-52, id="neighbouring"),
+        pytest.param((STEPS - 2500) * 5e-324, id="subnormal"),
+        pytest.param(1.7e308 + STEPS * 2.0**971, id="largest"),
+        pytest.param(np.float32(3e38 + STEPS * 2.0**104), id="float32"),
+        pytest.param(np.sign(STEPS - 2500) * 10 ** (abs(STEPS - 2500) / 4.2 - 300), id="wide"),
+        pytest.param(np.r_[-INF, STEPS[2:], INF], id="infinite"),
+        pytest.param(2**63 - 5000 + STEPS, id="int64"),
+        pytest.param(np.uint64(2**63 - 2500) + np.uint64(STEPS), id="uint64"),
+        pytest.param(np.longdouble(2**52) + STEPS, id="long double"),
+        pytest.param((2**62 + STEPS).astype("M8[ns]"), id="dates"),
+    ],
+)
+def test_values_are_told_apart_inside_a_bin(estimator, x):
+    y = (STEPS + 1) // 701 % 2
+    np.testing.assert_array_equal(estimator().fit(column(x), y).predict(column(x)), y)
 
 
 @every_estimator

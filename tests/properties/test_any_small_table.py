@@ -54,12 +54,15 @@ def test_the_tree_is_that_of_a_slow_reference(estimator, data, is_weighted):
         audited(estimator(), X, y, weights)
 
 
-@pytest.mark.parametrize("estimator", ESTIMATORS[:3])
+@every_estimator
 @seeded(max_examples=25)
 @given(data=st.data())
 def test_whole_weights_equal_repeated_rows(estimator, data):
-    X, y, counts = problem = draw_problem(data, estimator)
-    repeated = estimator().fit(*problem.take(np.arange(len(y)).repeat(counts))[:2])
+    X, y, counts = draw_problem(data, estimator)
+    if estimator is C45Classifier:  # it counts the levels and classes of rows that weigh nothing
+        counts = counts + 1
+    rows = np.arange(len(y)).repeat(counts)
+    repeated = estimator().fit(X.iloc[rows], y[rows])
     weighted = estimator().fit(X, y, counts)
     for name in ("feature", "threshold", "integer_threshold"):
         np.testing.assert_array_equal(getattr(weighted.tree_, name), getattr(repeated.tree_, name))

@@ -2,20 +2,11 @@
 
 import numpy as np
 
-from ..arithmetic import LARGEST, SMALLEST
-from ..cells import FLOAT, MISSING_KEY, Source, key_of_float, layout_of
+from ..arithmetic import LARGEST, SMALLEST, first_at_least
+from ..cells import FLOAT, MISSING_KEY, Source, key_of_float, layout_of, number_of
 from ..compiling import Array, compiled, int64
 from ..primitives import Team
-from ..steps.coding import (
-    NEGATIVE_SLOTS,
-    SLOT_SHIFT,
-    Binning,
-    Index,
-    coder_of,
-    first_at_least,
-    number_of,
-    slot_of,
-)
+from ..steps.coding import NEGATIVE_SLOTS, SLOT_SHIFT, Binning, Index, coder_of, slot_of
 
 _INFINITE = 0x7F800000 >> SLOT_SHIFT  # further slots are NaN
 _HUGE = 1e300

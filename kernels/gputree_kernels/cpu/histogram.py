@@ -3,9 +3,9 @@
 from .. import fields as at
 from ..compiling import Array, compiled, int64
 from ..primitives import Team, unsigned
-from ..statistics import Form, prefetch_outcome, row_of, scale_of
+from ..rows import Rows, coming_row, prefetch_code, prefetch_outcome, row_of
+from ..statistics import Form, scale_of
 from ..steps.counting import add_to_bin, clear, hand_in, sample_for
-from ..steps.refining import Rows, coming_row, prefetch_code
 
 
 @compiled

@@ -7,7 +7,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from ..cells import Source, layout_of, prefetch_cell
 from ..compiling import Array, int64, variant
 from ..primitives import Team, unsigned
-from ..steps.coding import ROWS_PER_TASK
+from ..rows import ROWS_PER_TASK
 from ..steps.predicting import find_leaves, is_split, step_down
 
 _IN_STEP = 32

@@ -6,10 +6,11 @@ from .. import fields as at
 from ..cells import FLOAT, layout_of
 from ..compiling import Array, compiled
 from ..primitives import Team, sort_by_key
+from ..rows import Rows
 from ..rules.judging import Rules
 from ..sequences import Cells
 from ..steps.coding import Binning
-from ..steps.refining import Round, Rows, is_in_round, load_run, sweep_run
+from ..steps.refining import Round, is_in_round, load_run, sweep_run
 from ..steps.scanning import Search
 
 

@@ -52,9 +52,9 @@ def ceiling(criterion: Criterion, parent: Parent) -> float:
 
 
 @compiled
-def in_user_units(criterion: Criterion, parent: Parent, amount: float) -> float:
-    """Undo the scale of the target, though not that of the weights."""
-    return amount / parent.scale.value / parent.scale.value
+def further_scale(criterion: Criterion, parent: Parent) -> float:
+    """Amounts are the user's times this, the scale of the target, and that of the weights."""
+    return parent.scale.value
 
 
 @compiled
@@ -66,4 +66,5 @@ def row_loss(criterion: Criterion, value: float, scale: Scale, logs: Array) -> f
 @compiled
 def mean_impurity(criterion: Criterion, parent: Parent, loss: int) -> float:
     """The impurity that the tree reports. `loss` is the weighted sum of `row_loss`."""
-    return in_user_units(criterion, parent, parent.impurity / np.float64(parent.total[WEIGHT]))
+    mean = parent.impurity / np.float64(parent.total[WEIGHT])
+    return mean / further_scale(criterion, parent) / parent.scale.value

@@ -13,7 +13,7 @@ from ..arithmetic import LN_2, log2
 from ..compiling import Array, compiled, compiled_once, variant
 from ..primitives import multiply
 from ..statistics import SUM, WEIGHT, Scale, Stats
-from .interface import Parent, bound, gain, impurity, in_user_units, mean_impurity, row_loss
+from .interface import Parent, bound, further_scale, gain, impurity, mean_impurity, row_loss
 from .squared_error import spread_between, sum_of_squares
 
 _SERIES_RADIUS = 1 / 32
@@ -49,9 +49,9 @@ def _bound(_: Poisson, parent: Parent, left: Stats, after: Stats) -> float:
     return peak
 
 
-@variant(in_user_units, Poisson)
-def _in_user_units(_: Poisson, parent: Parent, amount: float) -> float:
-    return amount / (parent.scale.origin + _mean(parent.total)) / parent.scale.value
+@variant(further_scale, Poisson)
+def _further_scale(_: Poisson, parent: Parent) -> float:
+    return parent.scale.origin + _mean(parent.total)
 
 
 @variant(row_loss, Poisson)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from .. import fields as at
 from ..compiling import Array, compiled, int64
 from ..primitives import Team, dealt, lane, n_lanes, unsigned
-from ..statistics import Form, row_of, scale_of
+from ..rows import Rows, row_of
+from ..statistics import Form, scale_of
 from ..steps.counting import add_to_bin, clear, hand_in, sample_for
-from ..steps.refining import Rows
 
 # Adding straight to global memory moves a whole sector for each cell that is counted.
 _CELLS_PER_SECTOR = 8

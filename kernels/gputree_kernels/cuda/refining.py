@@ -3,11 +3,12 @@
 from .. import fields as at
 from ..compiling import Array, compiled
 from ..primitives import Team, dealt
+from ..rows import Rows
 from ..rules.judging import Rules
 from ..sequences import Cells
 from ..statistics import Form
 from ..steps.coding import Binning
-from ..steps.refining import Round, Rows, is_in_round, load_run, sweep_run
+from ..steps.refining import Round, is_in_round, load_run, sweep_run
 from ..steps.scanning import Search
 
 

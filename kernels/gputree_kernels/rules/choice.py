@@ -3,11 +3,11 @@
 import numpy as np
 
 from .. import fields as at
-from ..arithmetic import LARGEST, SMALLEST, log2_of_count, mix
+from ..arithmetic import LARGEST, SMALLEST, fourth_root, log2_of_count, mix
 from ..compiling import Array, compiled, int64
 from ..primitives import bits_of, float_from, multiply
 from ..statistics import WEIGHT
-from .judging import C45_SLACK, Judge, Rules, user_gain
+from .judging import C45_SLACK, Judge, Rules, merit_of
 
 C45_AVERAGE_SLACK = 1e-3
 
@@ -61,15 +61,15 @@ def choose_split(rules: Rules, judge: Judge, node: Array, candidates: Array) -> 
     if feature < 0:
         return False
     winner = candidates[feature]
-    gain = user_gain(judge, winner[at.SCORE])
+    merit, at_most = merit_of(judge, winner[at.SCORE]), merit_of(judge, winner[at.SCORE] + 1)
     if rules.is_c45:
-        gain = multiply(_c45_gain(rules, judge, winner), _user_weight(judge))
-    if gain + user_gain(judge, 1) < rules.min_gain:
+        merit = at_most = fourth_root(_c45_gain(rules, judge, winner) * _user_weight(judge))
+    if at_most < rules.min_merit:
         return False
     node[at.KIND], node[at.FEATURE], node[at.N_CHILDREN] = at.THRESHOLD, feature, 2
     node[at.CUT], node[at.BELOW], node[at.ABOVE] = winner[at.CUT], SMALLEST, LARGEST
     node[at.MISSING_BRANCH] = at.EVERY_BRANCH if rules.is_c45 else winner[at.MISSING_BRANCH]
-    node[at.GAIN], node[at.SPLIT_INFO] = bits_of(gain), winner[at.SPLIT_INFO]
+    node[at.MERIT], node[at.SPLIT_INFO] = bits_of(merit), winner[at.SPLIT_INFO]
     return True
 
 
@@ -122,7 +122,8 @@ def _c45_gain(rules: Rules, judge: Judge, candidate: Array) -> float:
     """Bits gained per unit of weight, less the cost of naming a threshold; -1 if invalid."""
     if candidate[at.SCORE] == at.NO_SPLIT:
         return -1.0
-    gain, n_cuts = user_gain(judge, candidate[at.SCORE]), candidate[at.N_CUTS]
+    gain = np.float64(candidate[at.SCORE]) / judge.points / judge.parent.scale.weight
+    n_cuts = candidate[at.N_CUTS]
     net = (gain - log2_of_count(rules.logs, n_cuts)) / _user_weight(judge)
     if n_cuts and net <= C45_SLACK:
         return -1.0

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fields as at
+from ..arithmetic import fourth_root
 from ..compiling import Array, compiled, int64, record
-from ..criteria.interface import Criterion, Parent, bound, ceiling, impurity, in_user_units
+from ..criteria.interface import Criterion, Parent, bound, ceiling, further_scale, impurity
 from ..primitives import float_from, multiply
 from ..statistics import (
     KNOWN,
@@ -32,7 +33,7 @@ _C45_SIDE_CAP = 25.0
 
 
 class Rules(NamedTuple):
-    """What is fixed for a whole fit. Weights and gains are in the user's units."""
+    """What is fixed for a whole fit. Weights are in the user's units."""
 
     criterion: Criterion
     form: Form
@@ -48,7 +49,7 @@ class Rules(NamedTuple):
     min_leaf_rows: int
     n_declared_classes: int
     min_leaf_weight: float
-    min_gain: float
+    min_merit: float
 
 
 @record
@@ -118,9 +119,7 @@ def _c45_side(rules: Rules, known: Stats, parent: Parent) -> float:
     weight = np.float64(known[WEIGHT]) / parent.scale.weight
     side: float = _C45_SIDE_SHARE * weight / rules.n_declared_classes
     is_small = side <= rules.min_leaf_weight + C45_SLACK
-    side = rules.min_leaf_weight if is_small else min(side, _C45_SIDE_CAP)
-    has_rows = np.float64(known[ROWS]) >= 2 * side - C45_SLACK
-    return side - C45_SLACK if has_rows else weight
+    return (rules.min_leaf_weight if is_small else min(side, _C45_SIDE_CAP)) - C45_SLACK
 
 
 @compiled
@@ -142,9 +141,17 @@ def gain_needed(judge: Judge, score: int) -> float:
 
 
 @compiled
-def user_gain(judge: Judge, score: int) -> float:
-    gain = np.float64(score) / judge.points / judge.parent.scale.weight
-    return in_user_units(judge.criterion, judge.parent, gain)
+def merit_of(judge: Judge, score: int) -> float:
+    """The fourth root of a fall in weighted impurity, in the user's units.
+
+    It orders the splits of different nodes. The fall itself, a weight times a squared target, may
+    be too large or too small for a float.
+    """
+    scale = judge.parent.scale
+    merit = fourth_root(np.float64(score) / judge.points) / fourth_root(scale.weight)
+    return (
+        merit / fourth_root(scale.value) / fourth_root(further_scale(judge.criterion, judge.parent))
+    )
 
 
 @compiled

@@ -9,17 +9,8 @@ from ..compiling import Array, compiled, compiled_once, int64
 from ..criteria.error import largest_class
 from ..criteria.interface import mean_impurity, row_loss
 from ..primitives import bits_of, float_from, multiply
-from ..statistics import (
-    ROWS,
-    SUM,
-    WEIGHT,
-    Outcomes,
-    Scale,
-    mean_of,
-    scale_of,
-    scaled_value,
-    weight_of,
-)
+from ..rows import Outcomes, weight_of
+from ..statistics import ROWS, SUM, WEIGHT, Scale, mean_of, scale_of, scaled_value
 from .judging import C45_SLACK, Rules, parent_of, totals_of
 
 _WEIGHT_BITS = 60  # scaled values are below 2, so a node's sum of squares stays below 2**62
@@ -108,7 +99,7 @@ def open_children(rules: Rules, node: Array, tally: Array, children: Array) -> N
         known += tally[branch, WEIGHT]
         if tally[branch, WEIGHT] >= tally[heaviest, WEIGHT]:
             heaviest = branch
-    weakest_gain = min(float_from(node[at.WEAKEST_GAIN]), float_from(node[at.GAIN]))
+    least_merit = min(float_from(node[at.LEAST_MERIT]), float_from(node[at.MERIT]))
     for branch in range(n_children):
         child = children[branch]
         for field in range(at.TOTALS):
@@ -118,7 +109,7 @@ def open_children(rules: Rules, node: Array, tally: Array, children: Array) -> N
         child[at.SIZE] += tally[n_children, ROWS]
         child[at.SHARE] = bits_of(np.float64(tally[branch, WEIGHT]) / np.float64(known))
         child[at.DEPTH], child[at.PATH] = node[at.DEPTH] + 1, mix(node[at.PATH], branch)
-        child[at.WEAKEST_GAIN] = bits_of(weakest_gain)
+        child[at.LEAST_MERIT] = bits_of(least_merit)
         child[at.LOWER], child[at.UPPER] = node[at.LOWER], node[at.UPPER]
         note_scale(child, scale_of(node))
     _narrow_limits(rules, node, tally, children)

@@ -7,12 +7,12 @@ visited depth first and last child first, so each buffer is a stack.
 from typing import NamedTuple
 
 from .. import fields as at
-from ..arithmetic import select
+from ..arithmetic import first_at_least, select
 from ..cells import FLOAT, MISSING_KEY, Source, is_missing, layout_of, read_key
 from ..compiling import Array, compiled, compiled_once, int64, record
 from ..primitives import dealt, sort_by_key, unsigned
-from ..statistics import Entries, fraction_of
-from .coding import Binning, first_at_least
+from ..rows import Entries, fraction_of
+from .coding import Binning
 
 
 @record

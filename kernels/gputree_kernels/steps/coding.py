@@ -2,30 +2,26 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..arithmetic import mix, select
+from ..arithmetic import first_at_least
 from ..cells import (
     DENSE,
     FLOAT,
     Layout,
     Source,
-    float_of_key,
     is_missing,
     layout_of,
-    prefetch_cell,
+    number_of,
     read_key,
 )
 from ..compiling import Array, compiled, int64, record
-from ..primitives import Team, bits_of, dealt, load_float, single_bits_of, unsigned
+from ..primitives import Team, load_float, single_bits_of, unsigned
+from ..rows import rows_of_task
 
-ROWS_PER_TASK = 256
 # A value's slot is the leading bits of its distance from the median, as a float32: 64 an octave.
 SLOT_SHIFT = 17
 N_SLOTS = 2**32 >> SLOT_SHIFT
 NEGATIVE_SLOTS = N_SLOTS // 2  # where the sign bit is set
 _LINEAR_STEPS = 2
-_CELLS_AHEAD = 16
 
 
 class Binning(NamedTuple):
@@ -62,11 +58,6 @@ def coder_of(binning: Binning, index: Index, feature: int) -> Coder:
 
 
 @compiled
-def number_of(layout: Layout, key: int) -> float:
-    return float_of_key(key) if layout.number_type == FLOAT else np.float64(key)
-
-
-@compiled
 def slot_of(coder: Coder, number: float) -> int:
     return single_bits_of(number - coder.centre) >> SLOT_SHIFT
 
@@ -92,22 +83,6 @@ def _locate(coder: Coder, edges: Array, value: Any, number: float) -> int:
 
 
 @compiled
-def first_at_least(ascending: Array, key: Any, first: int, stop: int) -> int:
-    while first < stop:
-        middle = (first + stop) >> 1
-        if ascending[unsigned(middle)] < key:
-            first = middle + 1
-        else:
-            stop = middle
-    return first
-
-
-@compiled
-def rows_of_task(task: int, n_rows: int) -> range:
-    return dealt(task * ROWS_PER_TASK, min((task + 1) * ROWS_PER_TASK, n_rows))
-
-
-@compiled
 def code_rows(
     task: int, team: Team, source: Source, binning: Binning, index: Index, codes: Array
 ) -> None:
@@ -125,51 +100,3 @@ def code_rows(
             for row in rows_of_task(task, len(codes)):
                 code = code_of(coder, layout, read_key(source, layout, row))
                 codes[unsigned(row), unsigned(feature)] = code
-
-
-@compiled
-def read_sample(task: int, team: Team, source: Source, rows: Array, keys: Array) -> None:
-    """A team reads a block of the given rows into `keys[feature, place]`."""
-    for feature in range(len(source.layouts)):
-        layout = layout_of(source, feature)
-        for place in rows_of_task(task, len(rows)):
-            keys[feature, place] = read_key(source, layout, int64(rows[place]))
-
-
-@compiled
-def hash_rows(task: int, team: Team, source: Source, rows: Array, hashes: Array) -> None:
-    """A team hashes a block of the given rows into 63 bits, to pick rows whatever their order."""
-    for feature in range(len(source.layouts)):
-        layout = layout_of(source, feature)
-        for place in rows_of_task(task, len(rows)):
-            key, state = read_key(source, layout, int64(rows[unsigned(place)])), hashes[place]
-            # As floats, whole numbers hash alike in any dtype.
-            bits = key if is_missing(layout, key) else bits_of(number_of(layout, key))
-            is_rounded = layout.number_type != FLOAT and bits != key and not abs(key) < 2**53
-            low = mix(state, bits)
-            high = mix((state >> 32) + low + select(is_rounded, key & 2047, 0), bits >> 32)
-            hashes[unsigned(place)] = high >> 1 << 32 | low
-
-
-@compiled
-def find_missing(task: int, team: Team, source: Source, rows: Array, found: Array) -> None:
-    """A team looks through a block of the given rows, unless a missing value is known already."""
-    for feature in range(len(source.layouts)):
-        layout = layout_of(source, feature)
-        if layout.is_nullable and not found[0]:
-            for place in rows_of_task(task, len(rows)):
-                if is_missing(layout, read_key(source, layout, int64(rows[place]))):
-                    found[0] = 1
-
-
-@compiled
-def read_cells(
-    task: int, team: Team, source: Source, rows: Array, features: Array, keys: Array
-) -> None:
-    """A team reads a block of cells, each given by its row and its feature."""
-    for place in rows_of_task(task, len(rows)):
-        coming = min(place + _CELLS_AHEAD, len(rows) - 1)
-        prefetch_cell(layout_of(source, int64(features[coming])), int64(rows[coming]))
-        keys[place] = read_key(
-            source, layout_of(source, int64(features[place])), int64(rows[place])
-        )

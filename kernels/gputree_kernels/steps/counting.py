@@ -2,9 +2,9 @@
 
 from ..compiling import Array, compiled, int64
 from ..primitives import Team, add_atomically, add_in_team, dealt, synchronize, unsigned
+from ..rows import Rows, fraction_of
 from ..sequences import holds_counts
-from ..statistics import FIRST_CLASS, Form, Sample, Scale, deposit, fraction_of, sample_of
-from .refining import Rows
+from ..statistics import FIRST_CLASS, Form, Sample, Scale, deposit, sample_of
 
 
 @compiled

@@ -24,26 +24,22 @@ from ..primitives import (
     unsigned,
     worker,
 )
+from ..rows import Entries, Rows, coming_row, fraction_of, prefetch_code, prefetch_outcome, row_of
 from ..rules.routing import branch_of, test_of
 from ..statistics import (
     AFTER,
     OWN,
-    Entries,
     Form,
     add_as_team,
     as_stats,
     blank,
     deposit,
-    fraction_of,
-    prefetch_outcome,
-    row_of,
     sample_of,
     scale_of,
     with_sample,
 )
 from .coding import Binning
 from .counting import clear, hand_in
-from .refining import Rows, coming_row, prefetch_code
 
 # Each team has this many int64 to count in. A split that needs more counts in place, atomically.
 TEAM_SUMS = 2048

@@ -2,11 +2,12 @@
 
 from typing import Any, NamedTuple
 
+from ..arithmetic import first_at_least
 from ..cells import ADDRESS, FLOAT, Layout, Source, is_missing, layout_of, read_key
 from ..compiling import Array, compiled, int64, variant
 from ..primitives import Team, load_float, multiply, raise_atomically, unsigned, worker
+from ..rows import rows_of_task
 from ..rules.routing import Test, branch_of, threshold_branch
-from .coding import first_at_least, rows_of_task
 
 # The columns of `Routes.tests`.
 FEATURE, FIRST_CHILD, N_CHILDREN, FLOAT_CUT, INTEGER_CUT, MISSING_BRANCH = range(6)

@@ -3,7 +3,7 @@
 from ..cells import Source
 from ..compiling import Array, compiled
 from ..primitives import Team, unsigned
-from .coding import rows_of_task
+from ..rows import rows_of_task
 from .predicting import N_CHILDREN, Routes, child_for
 
 

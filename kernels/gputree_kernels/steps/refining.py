@@ -3,35 +3,24 @@
 from typing import NamedTuple
 
 from .. import fields as at
-from ..cells import Source, layout_of, prefetch_cell, read_key
+from ..cells import layout_of, prefetch_cell, read_key
 from ..compiling import Array, compiled, int64
-from ..primitives import Team, add_atomically, address_of, dealt, prefetch, unsigned, worker
-from ..rules.judging import Rules
-from ..sequences import Cells, with_items
-from ..statistics import (
-    BEFORE,
+from ..primitives import Team, add_atomically, dealt, unsigned, worker
+from ..rows import (
+    LOOKAHEAD,
     Entries,
-    Form,
-    Outcomes,
-    blank,
+    Rows,
+    coming_row,
     fraction_of,
+    prefetch_code,
     prefetch_outcome,
     row_of,
-    sample_of,
-    scale_of,
 )
+from ..rules.judging import Rules
+from ..sequences import Cells, put_sample, with_items
+from ..statistics import BEFORE, Form, blank, sample_of, scale_of
 from .coding import Binning
 from .scanning import NO_RUN, Search, feature_in_node, floor_for, sweep_as_team
-
-LOOKAHEAD = 32  # entries between a prefetch and its use
-
-
-class Rows(NamedTuple):
-    """One shard's data, and the entries of the nodes at hand."""
-
-    source: Source
-    outcomes: Outcomes
-    entries: Entries
 
 
 class Round(NamedTuple):
@@ -41,16 +30,6 @@ class Round(NamedTuple):
     first: int
     stop: int
     members: Array  # each run's entries, from its start less `first`
-
-
-@compiled
-def coming_row(entries: Entries, entry: int, stop: int) -> int:
-    return row_of(entries, min(entry + LOOKAHEAD, stop - 1))
-
-
-@compiled
-def prefetch_code(codes: Array, row: int, feature: int) -> None:
-    prefetch(address_of(codes, row) + feature * codes.itemsize)
 
 
 @compiled
@@ -106,12 +85,6 @@ def load_run(
         row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
         keys[unsigned(cell)] = read_key(rows.source, layout, row)
         put_sample(samples, cell, sample_of(form, rows.outcomes, row, fraction, scale))
-
-
-@compiled
-def put_sample(samples: Array, cell: int, sample: tuple[int, int, int]) -> None:
-    place = unsigned(cell)
-    samples[place, 0], samples[place, 1], samples[place, 2] = sample
 
 
 @compiled

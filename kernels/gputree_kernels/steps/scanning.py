@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import fields as at
-from ..arithmetic import SMALLEST
+from ..arithmetic import SMALLEST, first_at_least
 from ..cells import float_of_key, key_of_float
 from ..compiling import Array, compiled, int64
 from ..primitives import (
@@ -58,7 +58,7 @@ from ..statistics import (
     copied,
     of_earlier_lanes,
 )
-from .coding import Binning, first_at_least
+from .coding import Binning
 
 NO_RUN = -1
 N_RUNS, N_CELLS, LONGEST_RUN, RUNS_LISTED, CELLS_LISTED = range(5)

@@ -6,6 +6,7 @@ from .. import fields as at
 from ..cells import Source, is_missing, layout_of
 from ..compiling import Array, compiled, int64, variant
 from ..primitives import Team, add_atomically, dealt, lane, synchronize, unsigned, worker
+from ..rows import Entries, Outcomes
 from ..rules.categories import (
     Levels,
     assign_categories,
@@ -27,16 +28,14 @@ from ..rules.judging import (
 from ..rules.nodes import extended, loss_of, no_extent, note_scale, open_children, scale_for, settle
 from ..rules.routing import branch_of, test_of
 from ..rules.thresholds import best_cut, count_cuts, note_cut
-from ..sequences import Cells, with_items
+from ..sequences import Cells, put_sample, with_items
 from ..statistics import (
     BEFORE,
     FIRST_CLASS,
     MISSING,
     OWN,
-    Entries,
     Form,
     ManyClasses,
-    Outcomes,
     as_stats,
     blank,
     deposit,
@@ -58,7 +57,6 @@ from .bench import (
 )
 from .coding import Binning
 from .partitioning import passed_on
-from .refining import put_sample
 
 N_NODES, N_LISTED, IS_BENCH_FULL = range(3)
 N_COUNTERS = 3

@@ -11,20 +11,10 @@ from ..primitives import (
     team_max,
     worker,
 )
+from ..rows import Entries, Outcomes, fraction_of, row_of
 from ..rules.judging import Rules, totals_of
 from ..rules.nodes import extended, loss_of, no_extent, note_scale, scale_for
-from ..statistics import (
-    OWN,
-    WEIGHT,
-    Entries,
-    Outcomes,
-    add_as_team,
-    blank,
-    fraction_of,
-    row_of,
-    sample_of,
-    with_sample,
-)
+from ..statistics import OWN, WEIGHT, add_as_team, blank, sample_of, with_sample
 
 
 @compiled

@@ -1,0 +1,75 @@
+"""The rows that kernels work through, their targets and weights, and how they are fetched."""
+
+from typing import NamedTuple
+
+from .cells import Source
+from .compiling import Array, compiled, int64
+from .primitives import address_of, dealt, multiply, prefetch, unsigned
+
+ROWS_PER_TASK = 256
+LOOKAHEAD = 32  # entries between a prefetch and its use
+
+
+class Outcomes(NamedTuple):
+    """Each row's target and weight. An array that does not apply is empty."""
+
+    labels: Array
+    values: Array
+    weights: Array
+
+
+class Entries(NamedTuple):
+    """The rows of some nodes. `fractions` is empty unless rows can go down several branches."""
+
+    rows: Array
+    fractions: Array
+
+
+@compiled
+def row_of(entries: Entries, entry: int) -> int:
+    return int64(entries.rows[unsigned(entry)])
+
+
+@compiled
+def fraction_of(entries: Entries, entry: int) -> float:
+    return entries.fractions[unsigned(entry)] if len(entries.fractions) else 1.0
+
+
+@compiled
+def weight_of(outcomes: Outcomes, row: int, fraction: float) -> float:
+    if len(outcomes.weights):
+        return multiply(outcomes.weights[unsigned(row)], fraction)
+    return fraction
+
+
+@compiled
+def prefetch_outcome(outcomes: Outcomes, row: int) -> None:
+    if len(outcomes.labels):
+        prefetch(address_of(outcomes.labels, row))
+    else:
+        prefetch(address_of(outcomes.values, row))
+    if len(outcomes.weights):
+        prefetch(address_of(outcomes.weights, row))
+
+
+class Rows(NamedTuple):
+    """One shard's data, and the entries of the nodes at hand."""
+
+    source: Source
+    outcomes: Outcomes
+    entries: Entries
+
+
+@compiled
+def coming_row(entries: Entries, entry: int, stop: int) -> int:
+    return row_of(entries, min(entry + LOOKAHEAD, stop - 1))
+
+
+@compiled
+def prefetch_code(codes: Array, row: int, feature: int) -> None:
+    prefetch(address_of(codes, row) + feature * codes.itemsize)
+
+
+@compiled
+def rows_of_task(task: int, n_rows: int) -> range:
+    return dealt(task * ROWS_PER_TASK, min((task + 1) * ROWS_PER_TASK, n_rows))
