@@ -11,7 +11,7 @@ dependencies:
   - numba>=0.61,<0.69
   - numpy>=2.0
   - pandas>=2.2
-  - pyarrow>=17
+  - pyarrow>=19.0.1
   - rich>=13
   - scikit-learn>=1.6
   - scipy>=1.13

@@ -7,6 +7,7 @@ from typing import Any
 
 _BATCH_ROWS = 2**17
 _ROW_OVERHEAD = 32  # bytes that reading a row takes besides its cells
+_PARQUET_OPTIONS = {"buffer_size": 2**16, "pre_buffer": False, "page_checksum_verification": True}
 
 
 def is_arrow_source(X: Any) -> bool:
@@ -33,10 +34,7 @@ def batches_of(
     options = {"columns": columns, "batch_size": batch_rows, "batch_readahead": 1}
     if isinstance(getattr(source, "format", None), ds.ParquetFileFormat):
         options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
-            use_buffered_stream=True,
-            buffer_size=2**16,
-            pre_buffer=False,
-            page_checksum_verification=True,
+            use_buffered_stream=True, **_PARQUET_OPTIONS
         )
     try:
         fragments = list(source.get_fragments())
@@ -46,7 +44,34 @@ def batches_of(
         return
     for fragment in fragments:
         with _naming(getattr(fragment, "path", "the dataset")):
-            yield from fragment.to_batches(schema=source.schema, **options)
+            if isinstance(fragment, ds.ParquetFileFragment):
+                yield from _parquet_batches(fragment, source.schema, columns, batch_rows)
+            else:
+                yield from fragment.to_batches(schema=source.schema, **options)
+
+
+def _parquet_batches(
+    fragment: Any, schema: Any, columns: Sequence[str] | None, batch_rows: int
+) -> Iterator[Any]:
+    """Arrow's scanner would decode a whole row group ahead, and that may be the whole file."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    wanted = pa.schema([schema.field(name) for name in columns or schema.names])
+    stored = set(wanted.names) & set(fragment.physical_schema.names)
+    # The other columns have one value throughout: that in a folder's name, or none.
+    others = [name for name in wanted.names if name not in stored]
+    constants = fragment.scanner(schema=schema, columns=others).head(1)
+    unit = fragment.format.read_options.coerce_int96_timestamp_unit
+    with fragment.open() as stream:
+        file = pq.ParquetFile(stream, coerce_int96_timestamp_unit=unit, **_PARQUET_OPTIONS)
+        groups = [group.id for group in fragment.row_groups]
+        for batch in file.iter_batches(batch_rows, groups, list(stored)):
+            arrays = [
+                batch[name] if name in stored else pa.repeat(constants[name][0], len(batch))
+                for name in wanted.names
+            ]
+            yield pa.record_batch(arrays, wanted.names).cast(wanted)
 
 
 def tables_of(source: Any, n_bytes: int, columns: Sequence[str] | None = None) -> Iterator[Any]:

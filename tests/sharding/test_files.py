@@ -22,6 +22,7 @@ from engine.tables import make_array, with_nominal
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.backends.shelf import Spill
 from gputree.memory import parse_bytes
+from gputree.sharding.files import batches_of
 
 LIMIT = "1MB"
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -185,6 +186,24 @@ def test_predicting_and_scoring_a_dataset(estimator, tmp_path):
 def test_bad_tables_are_refused(X, y, message):
     with pytest.raises(ValueError, match=message):
         DecisionTreeClassifier().fit(X, y)
+
+
+@pytest.mark.parametrize("infer_dictionary", [False, True])
+def test_batches_are_the_rows_that_arrow_reads(infer_dictionary, tmp_path):
+    table = pa.table({"x": range(60), "year": [10, 9, 9] * 20, "kind": ["p", "q"] * 30})
+    pq.write_to_dataset(table, tmp_path, ["year", "kind"])
+    partitioning = ds.HivePartitioning.discover(infer_dictionary=infer_dictionary)
+    dataset = ds.dataset(tmp_path, partitioning=partitioning)
+    for columns in (None, ["kind", "x"], ["year"]):
+        batches = list(batches_of(dataset, columns, 7))
+        assert pa.Table.from_batches(batches).equals(dataset.to_table(columns=columns))
+
+
+def test_a_large_row_group_is_not_held_whole(tmp_path):
+    table = pa.table([*np.random.default_rng(0).random((2, 1_000_000))], ["a", "b"])
+    pq.write_table(table, tmp_path / "t.parquet", use_dictionary=False)
+    before, batches = pa.total_allocated_bytes(), batches_of(ds.dataset(tmp_path), None, 10_000)
+    assert max(pa.total_allocated_bytes() - before for _ in batches) < table.nbytes / 2
 
 
 def test_sizes():
