@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
+  - dask>=2025.1
   - matplotlib-base>=3.9
   - narwhals>=2.0
   - numba>=0.61,<0.69

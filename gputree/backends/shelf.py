@@ -94,6 +94,7 @@ class Spill:
     def close(self) -> None:
         if self._file is not None:
             self._file.raw.close()  # what a failed write left in the buffer is not wanted
+        self._file, self._mapped = None, np.empty(0, np.uint8)
 
     def _open(self, n_bytes: int) -> None:
         self.close()

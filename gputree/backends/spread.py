@@ -130,11 +130,14 @@ class Place:
         self.map(name, step, [arguments[0], into, *arguments[1:]])
 
     def put(self, name: Name, parts: Iterable[Any]) -> None:
-        kept = self.parts[name] = []
+        self.parts[name] = []
         with closing(Spill()) as spill:
             for part in parts:
-                kept.append(part if self.shelf is None else self.shelf.keep(part, spill, {}))
+                self.add(name, part, spill)
                 del part  # before the next is made
+
+    def add(self, name: Name, part: Any, spill: Spill) -> None:
+        self.parts[name].append(part if self.shelf is None else self.shelf.keep(part, spill, {}))
 
     def remake(self, name: Name, make: Step[list[Any]], arguments: Sequence[Any]) -> None:
         self.parts[name] = make(self, self.parts[arguments[0]], *arguments[1:])

@@ -6,9 +6,10 @@ changes as the tree grows, so it is never rebuilt elsewhere: losing the worker e
 
 import asyncio
 import concurrent.futures
+import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -20,12 +21,13 @@ from dask.base import is_dask_collection
 
 from gputree.backends.cpu import CpuDevice
 from gputree.backends.device import Device
-from gputree.backends.shelf import Shelf, with_arrays
+from gputree.backends.shelf import Shelf, Spill, with_arrays
 from gputree.backends.spread import Merge, Name, Place, Result, Spread, Step
 from gputree.memory import SHELF_SHARE, naming_exhausted_memory
-from gputree.sharding.parts import Part
+from gputree.sharding.parts import Part, delayed_parts
 from gputree.table.placement import to_host
 
+Read = Callable[[int, Part], Result]
 _POLL_SECONDS = 0.5
 _MOST_PAUSED_POLLS = 240
 
@@ -49,33 +51,34 @@ class Cluster:
         self._client, self._limit, self._key = client, limit, uuid.uuid4().hex
         self._places: dict[str, Any] = {}  # by worker: a future that keeps its place alive
         self._waiting: dict[str, list[bytes]] = {}
+        # Answers need not pass through the scheduler if the workers are known to be in reach.
+        self._is_direct = isinstance(client.cluster, distributed.LocalCluster) or None
         self._n_rounds, self._n_shards = 0, list[int]()
 
     @property
     def n_places(self) -> int:
         return len(self._places)
 
-    def load(self, parts: list[Part], read: Callable[[Any], Iterator[Result]]) -> Spread[Result]:
-        """Read each part on the worker that has its rows."""
-        client, result = self._client, Spread[Result](self)
-        is_lazy = [is_dask_collection(item) for item in parts[0]]
-        futures = iter(client.compute([i for part in parts for i in part if is_dask_collection(i)]))
-        parts = [
-            tuple(next(futures) if lazy else i for i, lazy in zip(part, is_lazy, strict=True))
-            for part in parts
-        ]
-        numbers_of = self._holders([part[0] for part in parts])
-        self._places = {w: self._submit(w, _open, self._limit, actor=True) for w in numbers_of}
+    def load(self, X: Any, vectors: Sequence[Any], read: Read[Result]) -> Spread[Result]:
+        """Read each partition of X on the worker that has it."""
+        X, *vectors = self._persisted([X, *vectors])
+        items = self._persisted([item for part in delayed_parts(X, vectors) for item in part])
+        items = [distributed.futures_of(i)[0] if is_dask_collection(i) else i for i in items]
+        parts = list(zip(*[iter(items)] * (1 + len(vectors)), strict=True))
+        holders, result = self._holders([part[0] for part in parts]), Spread[Result](self)
+        request = _Sealed((result.name, read))
+        self._places = {
+            w: self._submit(w, _open, request, self._limit, actor=True) for w in holders
+        }
         self._waiting = {worker: [] for worker in self._places}
         self._wait(list(self._places.values()))
-        self._results(
-            [
-                self._submit(
-                    worker, _load, _Sealed((result.name, read)), [(n, parts[n]) for n in numbers]
-                )
-                for worker, numbers in numbers_of.items()
-            ]
-        )
+        loads = [
+            self._submit(worker, _load, request, number, *parts[number])
+            for worker, numbers in holders.items()
+            for number in numbers
+        ]
+        del X, vectors, items, parts  # so that Dask can let go of each partition once it is read
+        self._results(loads)
         return result
 
     def map(self, name: Name, step: Step[Any], arguments: Sequence[Any]) -> None:
@@ -130,7 +133,7 @@ class Cluster:
         self.device.release()
 
     def _tell(self, *request: Any) -> None:
-        message = cloudpickle.dumps(request, protocol=5)
+        message = cloudpickle.dumps(request, protocol=5) if self._waiting else b""
         for waiting in self._waiting.values():
             waiting.append(message)
 
@@ -149,6 +152,11 @@ class Cluster:
             return self._client.submit(
                 task, self._key, *arguments, workers=[worker], pure=False, **options
             )
+
+    def _persisted(self, values: list[Any]) -> list[Any]:
+        """Computed together, since X and y usually come from the same files."""
+        done = iter(self._client.persist([value for value in values if is_dask_collection(value)]))
+        return [next(done) if is_dask_collection(value) else value for value in values]
 
     def _holders(self, partitions: list[Any]) -> dict[str, list[int]]:
         self._wait(partitions)
@@ -172,7 +180,7 @@ class Cluster:
 
     def _results(self, futures: list[Any]) -> list[Any]:
         async def gather() -> list[Any]:
-            return await self._client.gather(futures, asynchronous=True)
+            return await self._client.gather(futures, direct=self._is_direct, asynchronous=True)
 
         return [answer.value for answer in self._watched(gather())]
 
@@ -224,17 +232,20 @@ class _Zeros(NamedTuple):
 
 
 class _WorkersPlace(Place):
-    n_rounds = 0
+    def __init__(self, n_threads: int, limit: int | None) -> None:
+        super().__init__(shelf=Shelf(SHELF_SHARE * limit) if limit else None)
+        self.n_threads, self.n_rounds = n_threads, 0
+        self.loading, self.spill = threading.Lock(), Spill()
 
 
 _PLACES: "WeakValueDictionary[tuple[str, str], _WorkersPlace]" = WeakValueDictionary()
 
 
-def _open(key: str, limit: int | None) -> _WorkersPlace:
+def _open(key: str, request: _Sealed, limit: int | None) -> _WorkersPlace:
     """Dask keeps the result as an actor: in this process, and until the client lets go or dies."""
     worker = distributed.get_worker()
-    place = _WorkersPlace(shelf=Shelf(SHELF_SHARE * limit) if limit else None)
-    place.n_threads, _PLACES[key, worker.address] = worker.state.nthreads, place
+    place = _PLACES[key, worker.address] = _WorkersPlace(worker.state.nthreads, limit)
+    place.put(request.value[0], [])
     return place
 
 
@@ -245,14 +256,18 @@ def _place(key: str) -> _WorkersPlace:
     return place
 
 
-def _load(key: str, request: _Sealed, parts: list[Any]) -> _Sealed:
-    name, read = request.value
-    _place(key).put(name, read(parts))
+def _load(key: str, request: _Sealed, number: int, *part: Any) -> _Sealed:
+    (name, read), place = request.value, _place(key)
+    if len(part[0]):
+        piece = read(number, part)
+        with place.loading:
+            place.add(name, piece, place.spill)
     return _Sealed(None)
 
 
 def _serve(key: str, n_rounds: int, requests: _Sealed) -> _Sealed:
     place, answer = _place(key), None
+    place.spill.close()
     place.n_rounds += 1
     if place.n_rounds != n_rounds:  # it was restarted, or Dask ran a task twice
         raise _lost(distributed.get_worker().address)

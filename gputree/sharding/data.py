@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gputree.backends.shelf import Shelf
 from gputree.backends.spread import Place, Spread
 from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
-from gputree.sharding.parts import Part, delayed_parts, is_dask, is_large_mapping, is_lazy, parts_of
+from gputree.sharding.parts import Part, is_dask, is_large_mapping, is_lazy, parts_of
 from gputree.table import conform, read_table, read_target
 from gputree.table.columns import Table, Target
 from gputree.table.joining import common_schema, has_markers, in_common_terms
@@ -65,12 +65,9 @@ class Reader:
             check_length("groups", len(groups), table.n_rows)
         return Piece(number, table, schema, target, groups)
 
-    def read_all(self, parts: Iterator[tuple[int, Part]]) -> Iterator[Piece]:
-        """Parts may be empty."""
-        for number, part in parts:
-            if len(part[0]):
-                yield self.read(number, part)
-            del part  # before the next is read
+    def read_all(self, parts: Iterator[Part]) -> Iterator[Piece]:
+        """Unlike `enumerate`, this holds on to no part while the next is read."""
+        return map(self.read, itertools.count(), filter(lambda part: len(part[0]), parts))
 
 
 @dataclass(frozen=True)
@@ -123,12 +120,12 @@ def open_data(
     in_parts = is_lazy(X) or is_large_mapping(X, file_limit)
     if in_parts and is_dask(X) and (cluster := _current_cluster(limit)):
         with closing(cluster):
-            yield _agreed(cluster.load(delayed_parts(X, vectors), reader.read_all), True)
+            yield _agreed(cluster.load(X, vectors, reader.read), True)
         return
     with closing(Place(shelf=Shelf(SHELF_SHARE * file_limit) if in_parts else None)) as place:
         try:
             if in_parts:
-                pieces = reader.read_all(_numbered(parts_of(X, vectors, file_limit)))
+                pieces = reader.read_all(parts_of(X, vectors, file_limit))
                 yield _agreed(Spread.of(place, pieces), False)
             else:
                 yield _agreed(Spread.of(place, [reader.read(0, (X, *vectors))]), True)
@@ -138,11 +135,6 @@ def open_data(
             ):  # a notebook keeps the traceback, which would keep the files
                 traceback.clear_frames(error.__traceback__)
             raise
-
-
-def _numbered(parts: Iterator[Part]) -> Iterator[tuple[int, Part]]:
-    """Unlike `enumerate`, this does not hold on to one part while the next is read."""
-    return map(lambda *pair: pair, itertools.count(), parts)
 
 
 def _current_cluster(limit: int | None) -> Any:
