@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.memory import DEFAULT_LIMIT
-from gputree.sharding.parts import is_dask, is_lazy, lazy_results, results_of
+from gputree.sharding.partitions import is_dask, lazy_results
+from gputree.sharding.parts import is_lazy, results_of
 from gputree.table.placement import host_copy
 from gputree.table.reading import take_columns
 
@@ -25,7 +25,7 @@ def by_parts(method: Method, model: Any, X: Any, like: NDArray[Any]) -> Any:
     answer = partial(_answer, method, copy(model), like)
     if is_dask(X):
         return lazy_results(answer, X, like)
-    return np.concatenate([like, *results_of(answer, X, (), DEFAULT_LIMIT, model.schema_.names)])
+    return np.concatenate([like, *results_of(answer, X, (), model.schema_.names)])
 
 
 def truth_and_predictions(model: Any, X: Any, y: Any, weights: Any) -> list[Any]:
@@ -33,9 +33,7 @@ def truth_and_predictions(model: Any, X: Any, y: Any, weights: Any) -> list[Any]
     if not is_lazy(X):
         return _compared(model, X, y, weights)
     model._fitted_tree()
-    parts = results_of(
-        partial(_compared_if_any, model), X, (y, weights), DEFAULT_LIMIT, model.schema_.names
-    )
+    parts = results_of(partial(_compared_if_any, model), X, (y, weights), model.schema_.names)
     if not (parts := list(filter(None, parts))):
         raise ValueError("X has no rows.")
     return [None if own[0] is None else np.concatenate(own) for own in zip(*parts, strict=True)]

@@ -1,7 +1,7 @@
 """Fitting and predicting, for every kind of tree."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
@@ -68,18 +68,8 @@ class BaseTree(PruningMixin, TreeParameters):
         0 are left out. `validation_data`, a pair `(X, y)`, is for `pruning="reduced_error"`, and
         `groups` for the splitter of `pruning="cross_validation"`.
         """
-        with (
-            naming_exhausted_memory(),
-            self._opened(X, y, sample_weight, validation_data, groups) as given,
-        ):
-            shards, devices = given.shards, given.shards.device_names()
-            settings = self._settings(shards.n_rows, len(shards.n_levels))
-            with progress_bar(
-                f"{type(self).__name__} on {devices}", bool(self.verbose)
-            ) as progress:
-                tree = self._grow_pruned(given, settings, progress)
-        self._adopt(tree, shards.schema, shards.target.classes)
-        self.device_ = devices
+        with naming_exhausted_memory():
+            self._fit(self._opened(X, y, sample_weight, validation_data, groups))
         return self
 
     def apply(self, X: Any, check_input: bool = True) -> Array:
@@ -117,6 +107,17 @@ class BaseTree(PruningMixin, TreeParameters):
         splits = ~tree.is_leaf
         gains = np.bincount(tree.feature[splits], removed[splits].clip(0), self.n_features_in_)
         return gains / (gains.sum() or 1.0)
+
+    def _fit(self, opened: AbstractContextManager[Given]) -> None:
+        with opened as given:
+            shards, devices = given.shards, given.shards.device_names()
+            settings = self._settings(shards.n_rows, len(shards.n_levels))
+            with progress_bar(
+                f"{type(self).__name__} on {devices}", bool(self.verbose)
+            ) as progress:
+                tree = self._grow_pruned(given, settings, progress)
+        self._adopt(tree, shards.schema, shards.target.classes)
+        self.device_ = devices
 
     @contextmanager
     def _opened(
@@ -228,6 +229,8 @@ class TreeClassifier(ClassifierMixin, BaseTree):
 
     def predict_log_proba(self, X: Any) -> Array:
         """The natural logarithm of `predict_proba`."""
+        if self._is_lazy(X):
+            return by_parts(type(self).predict_log_proba, self, X, self.tree_.value[:0])
         probabilities = self._values(X)
         with device_of(probabilities), np.errstate(divide="ignore"):
             return np.log(probabilities)

@@ -132,7 +132,8 @@ class TreeParameters(BaseEstimator):
     def _resources(self) -> Resources:
         limit = None if self.memory_limit is None else parse_bytes(self.memory_limit)
         worker_threads = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
-        return Resources(self.device, self._n_threads(), worker_threads, limit)
+        recounts_rows = self.pruning not in (None, "pessimistic")
+        return Resources(self.device, self._n_threads(), worker_threads, limit, recounts_rows)
 
     def _n_threads(self) -> int:
         n_jobs = self.n_jobs or -1

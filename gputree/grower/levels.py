@@ -174,11 +174,12 @@ class Grower:
         self._pool, self._pooled_entries = [], 0
         bins = None if self._grain.max_bins is None else self._shards.bins(self._grain)
         finish = self._sorted_subtrees if self._shards.moving is None else self._moved_subtrees
+        left = self._work_below(self._store.nodes[numbers])
         for group, (nodes, listed) in finish(numbers, members, bins):
             work = self._work_below(self._store.nodes[numbers[group]])
             self._store.add_subtrees(numbers[group], nodes, listed)
             self._monitor.lap("small nodes")
-            self._report(work)
+            self._report(work, left := max(left - work, 0))
 
     def _sorted_subtrees(
         self, numbers: Indices, members: Spread[Members], bins: Bins | None
@@ -203,11 +204,11 @@ class Grower:
             parcels = shards.parts.map(pack, members, wave)
             yield from zip(wave, parcels.regroup(_grow_moved, jobs), strict=True)
 
-    def _report(self, work: float) -> None:
+    def _report(self, work: float, also_left: float = 0) -> None:
         if self._monitor.is_watched:
             waiting = [batch.generation[batch.which] for batch in self._queue]
             waiting += [self._store.nodes[numbers] for numbers, _ in self._pool]
-            self._monitor.advance(work, sum(map(self._work_below, waiting)))
+            self._monitor.advance(work, also_left + sum(map(self._work_below, waiting)))
 
     def _work_below(self, nodes: Nodes) -> float:
         """A guess at the entries that remain to be handled in these nodes' subtrees."""

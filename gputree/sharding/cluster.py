@@ -24,7 +24,7 @@ from gputree.backends.device import Device
 from gputree.backends.shelf import Shelf, Spill, with_arrays
 from gputree.backends.spread import Merge, Name, Place, Result, Spread, Step
 from gputree.memory import SHELF_SHARE, naming_exhausted_memory
-from gputree.sharding.parts import Part, delayed_parts
+from gputree.sharding.partitions import Part, delayed_parts
 from gputree.table.placement import to_host
 
 Read = Callable[[int, Part], Result]
@@ -61,10 +61,8 @@ class Cluster:
 
     def load(self, X: Any, vectors: Sequence[Any], read: Read[Result]) -> Spread[Result]:
         """Read each partition of X on the worker that has it."""
-        X, *vectors = self._persisted([X, *vectors])
-        items = self._persisted([item for part in delayed_parts(X, vectors) for item in part])
-        items = [distributed.futures_of(i)[0] if is_dask_collection(i) else i for i in items]
-        parts = list(zip(*[iter(items)] * (1 + len(vectors)), strict=True))
+        delayed = delayed_parts(X, vectors, self._client.persist)
+        parts = list(zip(*map(self._futures, zip(*delayed, strict=True)), strict=True))
         holders, result = self._holders([part[0] for part in parts]), Spread[Result](self)
         request = _Sealed((result.name, read))
         self._places = {
@@ -77,7 +75,6 @@ class Cluster:
             for worker, numbers in holders.items()
             for number in numbers
         ]
-        del X, vectors, items, parts  # so that Dask can let go of each partition once it is read
         self._results(loads)
         return result
 
@@ -113,15 +110,15 @@ class Cluster:
     def regroup(self, name: Name, finish: Step[Result], jobs: Sequence[Any]) -> list[Result]:
         """There are no more jobs than workers. Dask takes the items from worker to worker."""
         self._ask()
+        # Kept until the end: Dask may act on a future's release before it sees who needs it.
+        picked = [
+            [self._submit(holder, _pick, name.number, index) for holder in self._places]
+            for index in range(len(jobs))
+        ]
         return self._results(
             [
-                self._submit(
-                    worker,
-                    _finish,
-                    cloudpickle.dumps((finish, job)),
-                    [self._submit(holder, _pick, name.number, index) for holder in self._places],
-                )
-                for index, (worker, job) in enumerate(zip(self._places, jobs, strict=False))
+                self._submit(worker, _finish, _Sealed((finish, job)), items)
+                for worker, job, items in zip(self._places, jobs, picked, strict=False)
             ]
         )
 
@@ -153,10 +150,10 @@ class Cluster:
                 task, self._key, *arguments, workers=[worker], pure=False, **options
             )
 
-    def _persisted(self, values: list[Any]) -> list[Any]:
-        """Computed together, since X and y usually come from the same files."""
-        done = iter(self._client.persist([value for value in values if is_dask_collection(value)]))
-        return [next(done) if is_dask_collection(value) else value for value in values]
+    def _futures(self, values: Sequence[Any]) -> Sequence[Any]:
+        if not is_dask_collection(values[0]):
+            return values
+        return [distributed.futures_of(value)[0] for value in self._client.persist(list(values))]
 
     def _holders(self, partitions: list[Any]) -> dict[str, list[int]]:
         self._wait(partitions)
@@ -292,7 +289,7 @@ def _pick(key: str, number: int, index: int) -> _Sealed:
     return _Sealed(_place(key).items(Name(number), index))
 
 
-def _finish(key: str, message: bytes, picked: list[_Sealed]) -> _Sealed:
-    (finish, job), device = cloudpickle.loads(message), _place(key).device
+def _finish(key: str, request: _Sealed, picked: list[_Sealed]) -> _Sealed:
+    (finish, job), device = request.value, _place(key).device
     with naming_exhausted_memory(), device.selected():
         return _Sealed(finish(device, [item for own in picked for item in own.value], job))

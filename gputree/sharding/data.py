@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from gputree.backends.shelf import Shelf
 from gputree.backends.spread import Place, Spread
 from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
-from gputree.sharding.parts import Part, is_dask, is_large_mapping, is_lazy, parts_of
+from gputree.sharding.partitions import Part, is_dask
+from gputree.sharding.parts import is_large_mapping, is_lazy, parts_of
 from gputree.table import conform, read_table, read_target
 from gputree.table.columns import Table, Target
 from gputree.table.joining import common_schema, has_markers, in_common_terms

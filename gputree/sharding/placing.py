@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import replace
+from itertools import accumulate
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +16,20 @@ from gputree.backends.layouts import arrays_of
 from gputree.backends.shard import Shard, outcomes_of
 from gputree.backends.shards import Moving
 from gputree.backends.shelf import Room, Shelf, forget_pages
-from gputree.backends.spread import Place
+from gputree.backends.spread import Place, Spread
 from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
 from gputree.sharding.data import Data, Piece
 from gputree.table.columns import Table
 from gputree.table.joining import join_tables
 from gputree.table.placement import to_host
 from gputree.table.reading import slice_rows
-from gputree.tree import starts_of
 from gputree_kernels.rows import Outcomes
 
 _BYTES_PER_ENTRY = 48  # a row's outcome, its entries on two levels, its branch, and to spare
+_BYTES_PER_RECOUNT = 160
 _LEAST_CHUNK_ROWS = 1024
 _LEAST_WORKSPACE = 2**24  # bytes; with less, a fit is all passes and no work
+_MOST_STREAMED_ROOM = 2**34  # bytes; larger chunks gain nothing, and the host may copy one
 # Shares of the memory limit, and of a GPU's free memory.
 _WHOLE_SHARE = 0.7  # that rows may take and still be one shard; the rest is workspace
 _CHUNK_SHARE = 1 / 8
@@ -38,14 +41,19 @@ class Resources(NamedTuple):
     n_threads: int  # in this process
     worker_threads: int | None  # by default, as many as each Dask worker has
     memory_limit: int | None
+    recounts_rows: bool  # whether pruning will
 
 
 class _Plan(NamedTuple):
     resources: Resources
     first_rows: dict[int, int]  # by the pieces' numbers
-    code_bytes: int  # of a row
+    work_bytes: int  # that a row needs besides its values
     is_borrowed: bool
     is_alone: bool  # whether there is only one place
+
+    @property
+    def limit(self) -> float:
+        return self.resources.memory_limit or (math.inf if self.is_borrowed else DEFAULT_LIMIT)
 
 
 def _check_limits(data: Data) -> None:
@@ -58,61 +66,56 @@ def _check_limits(data: Data) -> None:
 
 
 def place(data: Data, resources: Resources) -> Shards:
+    """The data's rows on the devices that will work on them."""
     _check_limits(data)
     venue, n_levels = data.pieces.venue, data.schema.n_levels
-    is_alone = isinstance(venue, Place)
-    limit = resources.memory_limit or DEFAULT_LIMIT
-    first_rows = dict(
-        zip(data.sizes, starts_of(np.array([*data.sizes.values()])).tolist(), strict=True)
-    )
     # Codes take two bytes in C4.5 and where the signal is faint.
     code_bytes = len(n_levels) * max(code_type(max(n_levels) + 1).itemsize, 2)
-    plan = _Plan(resources, first_rows, code_bytes, data.is_borrowed, is_alone)
+    plan = _Plan(
+        resources=resources,
+        first_rows=dict(zip(data.sizes, accumulate(data.sizes.values(), initial=0), strict=False)),
+        work_bytes=code_bytes + _BYTES_PER_ENTRY + resources.recounts_rows * _BYTES_PER_RECOUNT,
+        is_borrowed=data.is_borrowed,
+        is_alone=isinstance(venue, Place),
+    )
     parts = data.pieces.remake(_as_shards, plan).map(Shard.with_outcomes_on_device)
-    are_whole, free, raw_bytes = zip(*parts.collect(_report), strict=True)
-    moving = None
-    if not are_whole[0]:
-        row_bytes = math.ceil(sum(raw_bytes) / data.n_rows)
-        most_rows = (
-            min(2 * limit, min(free)) * _CHUNK_SHARE / (row_bytes + code_bytes + _BYTES_PER_ENTRY)
-        )
-        is_spilled = is_alone and bool(resources.memory_limit or not data.is_borrowed)
-        moving = Moving(row_bytes, max(int(most_rows), _LEAST_CHUNK_ROWS), is_spilled)
-    if not is_alone:
+    if not plan.is_alone:
         venue.device = open_device("cpu", resources.n_threads)
-        _tune(venue.device, max(limit, _LEAST_WORKSPACE), is_whole=False)
-    return Shards(parts, data.schema, data.target, data.n_rows, moving)
+        _tune(venue.device, resources.memory_limit or DEFAULT_LIMIT, is_whole=False)
+    return Shards(parts, data.schema, data.target, data.n_rows, _moving(parts, plan, data.n_rows))
+
+
+def _moving(parts: Spread[Shard], plan: _Plan, n_rows: int) -> Moving | None:
+    if parts.collect(attrgetter("is_whole"))[0]:
+        return None
+    free, raw_bytes = zip(*parts.collect(_free_and_raw_bytes), strict=True)
+    row_bytes, limit = math.ceil(sum(raw_bytes) / n_rows), plan.resources.memory_limit
+    room = _CHUNK_SHARE * min(2 * (limit or DEFAULT_LIMIT), *free)
+    most_rows = max(int(room / (row_bytes + plan.work_bytes)), _LEAST_CHUNK_ROWS)
+    return Moving(row_bytes, most_rows, is_spilled=plan.is_alone and plan.limit < math.inf)
 
 
 def _as_shards(place: Place, pieces: list[Piece], plan: _Plan) -> list[Shard]:
     """One shard if there is room for that, and otherwise chunks that each leave room to work."""
     if not pieces:
         return []
-    (requested, n_threads, worker_threads, given_limit), tables = (
-        plan.resources,
-        [p.table for p in pieces],
-    )
-    n_rows = sum(table.n_rows for table in tables)
-    name = choose_device(requested, replace(tables[0], n_rows=n_rows))
-    n_threads = n_threads if plan.is_alone else worker_threads or place.n_threads
-    place.device = device = open_device(name, n_threads)
-    limit = given_limit or (math.inf if plan.is_borrowed else DEFAULT_LIMIT)
-    # A table that is on a GPU already is worked on there.
-    free = math.inf if tables[0].on_gpu else device.free_bytes()
-    raw, work = sum(map(_raw_bytes, tables)), n_rows * (plan.code_bytes + _BYTES_PER_ENTRY)
-    is_streamed = raw + work > _WHOLE_SHARE * free
-    fits = work + (0 if plan.is_borrowed else 2 * raw) <= _WHOLE_SHARE * limit
-    is_whole = plan.is_alone and fits and not is_streamed
-    _tune(device, min(max(limit, _LEAST_WORKSPACE), device.free_bytes() / 2), is_whole=is_whole)
+    n_rows, on_gpu = sum(piece.table.n_rows for piece in pieces), pieces[0].table.on_gpu
+    place.device = device = _device(place, replace(pieces[0].table, n_rows=n_rows), plan)
+    raw, work = sum(_raw_bytes(piece.table) for piece in pieces), n_rows * plan.work_bytes
+    free = math.inf if on_gpu else device.free_bytes()  # a table on a GPU is worked on there
+    fits_device = raw + work <= _WHOLE_SHARE * free
+    fits_host = work + (0 if plan.is_borrowed else 2 * raw) <= _WHOLE_SHARE * plan.limit
+    is_whole = plan.is_alone and fits_device and fits_host
+    _tune(device, plan.limit, is_whole=is_whole)
     if is_whole:
         place.shelf = None
         return [_joined(pieces, device)]
-    if is_streamed or not fits:
-        place.shelf = place.shelf or Shelf(SHELF_SHARE * limit)
+    if not (fits_device and fits_host):
+        place.shelf = place.shelf or Shelf(SHELF_SHARE * plan.limit)
         place.shelf.gpu = Room(_GPU_SHELF_SHARE * free)
-    chunk_bytes = _CHUNK_SHARE * min(limit, free if is_streamed else math.inf)
-    chunk_rows = max(n_rows * min(chunk_bytes / (raw + work), 1), _LEAST_CHUNK_ROWS)
-    is_streamed = name != "cpu" and place.shelf is not None and not tables[0].on_gpu
+    is_streamed = place.shelf is not None and free < math.inf
+    room = min(plan.limit, free, _MOST_STREAMED_ROOM) if is_streamed else plan.limit
+    chunk_rows = max(n_rows * min(_CHUNK_SHARE * room / (raw + work), 1), _LEAST_CHUNK_ROWS)
     return [
         Shard(table, outcomes, device, plan.first_rows[piece.number] + first, False, is_streamed)
         for piece in pieces
@@ -120,16 +123,19 @@ def _as_shards(place: Place, pieces: list[Piece], plan: _Plan) -> list[Shard]:
     ]
 
 
-def _tune(device: Device, n_bytes: float, *, is_whole: bool) -> None:
+def _device(place: Place, table: Table, plan: _Plan) -> Device:
+    resources = plan.resources
+    n_threads = resources.n_threads if plan.is_alone else resources.worker_threads
+    return open_device(choose_device(resources.device, table), n_threads or place.n_threads)
+
+
+def _tune(device: Device, limit: float, *, is_whole: bool) -> None:
     """Each batch and round is a pass over all shards, so with several they are worth more room."""
-    tuning = device.tuning
+    tuning, room = device.tuning, min(max(limit, _LEAST_WORKSPACE), device.free_bytes() / 2)
     if not is_whole:
-        tuning = replace(
-            tuning, batch_bytes=4 * tuning.batch_bytes, round_cells=4 * tuning.round_cells
-        )
-    if n_bytes < math.inf:
-        tuning = tuning.within(n_bytes / (4 if is_whole else 2))
-    device.tuning = tuning
+        batch_bytes, round_cells = 4 * tuning.batch_bytes, 4 * tuning.round_cells
+        tuning = replace(tuning, batch_bytes=batch_bytes, round_cells=round_cells)
+    device.tuning = tuning.within(room / (4 if is_whole else 2)) if room < math.inf else tuning
 
 
 def _joined(pieces: list[Piece], device: Device) -> Shard:
@@ -158,7 +164,5 @@ def _raw_bytes(table: Table) -> int:
     return sum(array.nbytes for array in arrays_of(table))
 
 
-def _report(shard: Shard) -> tuple[bool, float, int]:
-    if shard.is_whole:
-        return True, 0, 0
-    return False, shard.device.free_bytes(), _raw_bytes(shard.table)
+def _free_and_raw_bytes(shard: Shard) -> tuple[float, int]:
+    return shard.device.free_bytes(), _raw_bytes(shard.table)

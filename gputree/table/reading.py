@@ -74,7 +74,10 @@ def take_columns(X: Any, vectors: Sequence[Any]) -> tuple[Any, list[Any]]:
         return X, list(vectors)
     frame = nw.from_native(X, pass_through=True)
     if not isinstance(frame, nw.DataFrame):
-        raise ValueError(f"{names[0]!r} names a column, but X is not a data frame or a dataset.")
+        raise ValueError(
+            f"{names[0]!r} names a column, but X is a {type(X).__name__}, not a data frame. "
+            "For files, pass pyarrow.dataset.dataset(path)."
+        )
     for name in names:
         if name not in frame.columns:
             shown = with_suggestion(name, list(map(str, frame.columns)))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sharded import CASES, assert_same_model, cut, fitted, frame_for
+from sklearn.base import clone
 
 from engine.tables import make_array
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -91,6 +92,15 @@ def test_partitions_whose_types_and_categories_differ(client):
     labels = dd.from_pandas(pd.concat([y[600:], y[:600]], ignore_index=True), npartitions=2)
     model = DecisionTreeRegressor().fit(spread(client, shards), labels)
     assert_same_model(model, DecisionTreeRegressor().fit(whole, y))
+
+
+def test_a_frames_own_columns_as_vectors(client, tmp_path):
+    """Dask reads one column of several files as fewer partitions than it does all columns."""
+    frame = frame_for("shallow")
+    dd.from_pandas(frame, npartitions=5).to_parquet(tmp_path)
+    lazy, model = dd.read_parquet(tmp_path), CASES["shallow"][0]
+    model = clone(model).fit(lazy.drop(columns=["label", "w"]), lazy["label"], lazy["w"])
+    assert_same_model(model, fitted("shallow", frame))
 
 
 def test_without_a_client_the_partitions_are_read_in_turn():

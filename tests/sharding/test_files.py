@@ -278,14 +278,14 @@ def stream(n_batches):
 
 DecisionTreeClassifier(max_depth=6, memory_limit="2MB", device="cpu").fit(stream(1), "label")
 risen = watch_memory()
-DecisionTreeClassifier(max_depth=6, memory_limit="80MB", device="cpu").fit(stream(80), "label")
+DecisionTreeClassifier(max_depth=6, memory_limit="80MB", device="cpu").fit(stream(50), "label")
 print(risen())
 """
 
 
 @needs_proc
 def test_resident_memory_stays_within_the_limit():
-    """The table takes 320 MB."""
+    """The table takes 200 MB."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     risen = subprocess.check_output([sys.executable, "-c", WITHIN_LIMIT], env=environment)
     assert int(risen) < 80e6

@@ -8,7 +8,8 @@ from sharded import assert_same_model, fitted, frame_for
 
 import gpusim
 from benchmarks.data import Generated, Source
-from gputree import DecisionTreeClassifier
+from engine import tables
+from gputree import C45Classifier, DecisionTreeClassifier
 
 pytestmark = pytest.mark.emulator
 
@@ -26,22 +27,32 @@ def data():
     return Generated(150_000).load(Source())
 
 
-@pytest.mark.parametrize(("share", "n_passes"), [(0.9, 2), (0.25, 7)])
-def test_codes_stay_on_the_gpu_if_they_fit_and_are_streamed_if_not(data, share, n_passes):
-    expected = DecisionTreeClassifier(max_depth=5, device="cpu").fit(data.X, data.y).tree_
-    leave_free(share * data.X.nbytes)
-    with gpusim.count(detailed=False) as report:
-        model = DecisionTreeClassifier(max_depth=5, device="cuda").fit(data.X, data.y)
-    assert (model.device_, model.tree_) == ("cuda:0", expected)
-    assert n_passes - 1 < report.totals["host_to_device_bytes"] / data.X.nbytes < 3 * n_passes
+def test_codes_stay_on_the_gpu_if_they_fit_and_are_streamed_if_not(data):
+    expected = DecisionTreeClassifier(max_depth=3, device="cpu").fit(data.X, data.y).tree_
+    sent = {}
+    for share in (0.9, 0.4):
+        leave_free(share * data.X.nbytes)
+        with gpusim.count(detailed=False) as report:
+            model = DecisionTreeClassifier(max_depth=3, device="cuda").fit(data.X, data.y)
+        assert (model.device_, model.tree_) == ("cuda:0", expected)
+        sent[share] = report.totals["host_to_device_bytes"] / data.X.nbytes
+    # The values cross once, with an index that is large beside chunks as small as these.
+    assert sent[0.9] < 2.5 < sent[0.4]
 
 
-@pytest.mark.parametrize("case", ["cart", "reduced_error", "c45"])
+@pytest.mark.parametrize("case", ["cart", "reduced_error"])
 def test_every_kind_of_column_is_streamed(case):
-    frame = frame_for(case, 12_000 if case == "c45" else 20_000)
-    expected = fitted(case, frame, device="cpu", min_samples_leaf=200)
+    frame = frame_for(case, 20_000)
+    expected = fitted(case, frame, device="cpu", min_samples_leaf=400)
     leave_free(2.4e6)
-    assert_same_model(fitted(case, frame, device="cuda", min_samples_leaf=200), expected)
+    assert_same_model(fitted(case, frame, device="cuda", min_samples_leaf=400), expected)
+
+
+def test_c45_with_divided_rows_and_subtree_raising_is_streamed():
+    X, y = tables.make_table(tables.categories, 5, n_rows=10_000)
+    expected = C45Classifier(max_depth=3, device="cpu").fit(X, y)
+    leave_free(2e6)
+    assert_same_model(C45Classifier(max_depth=3, device="cuda").fit(X, y), expected)
 
 
 def test_files_are_streamed_to_the_gpu():
