@@ -61,7 +61,13 @@ class Cluster:
 
     def load(self, X: Any, vectors: Sequence[Any], read: Read[Result]) -> Spread[Result]:
         """Read each partition of X on the worker that has it."""
-        delayed = delayed_parts(X, vectors, self._client.persist)
+        kept: list[Any] = []  # a graph that is built on persisted blocks does not keep them alive
+
+        def persist(blocks: list[Any]) -> list[Any]:
+            kept.append(self._client.persist(blocks))
+            return kept[-1]
+
+        delayed = delayed_parts(X, vectors, persist)
         parts = list(zip(*map(self._futures, zip(*delayed, strict=True)), strict=True))
         holders, result = self._holders([part[0] for part in parts]), Spread[Result](self)
         request = _Sealed((result.name, read))
@@ -110,7 +116,6 @@ class Cluster:
     def regroup(self, name: Name, finish: Step[Result], jobs: Sequence[Any]) -> list[Result]:
         """There are no more jobs than workers. Dask takes the items from worker to worker."""
         self._ask()
-        # Kept until the end: Dask may act on a future's release before it sees who needs it.
         picked = [
             [self._submit(holder, _pick, name.number, index) for holder in self._places]
             for index in range(len(jobs))
