@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from gputree import limits
 from gputree.backends.shelf import Shelf
 from gputree.backends.spread import Place, Spread
 from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
 from gputree.sharding.partitions import Part, is_dask
-from gputree.sharding.parts import is_large_mapping, is_lazy, parts_of
+from gputree.sharding.parts import is_large_mapping, is_lazy, known_rows, parts_of
 from gputree.table import conform, read_table, read_target
 from gputree.table.columns import Table, Target
 from gputree.table.joining import common_schema, has_markers, in_common_terms
@@ -119,6 +120,8 @@ def open_data(
     """The vectors may be names of X's columns. Whatever is made from the data ends with this."""
     vectors, file_limit = (y, sample_weight, groups), limit or DEFAULT_LIMIT
     in_parts = is_lazy(X) or is_large_mapping(X, file_limit)
+    if in_parts:
+        limits.ROWS.check("X", known_rows(X))
     if in_parts and is_dask(X) and (cluster := _current_cluster(limit)):
         with closing(cluster):
             yield _agreed(cluster.load(X, vectors, reader.read), True)

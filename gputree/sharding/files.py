@@ -21,6 +21,18 @@ def schema_of(source: Any) -> Any:
     return source.projected_schema if hasattr(source, "projected_schema") else source.schema
 
 
+def listed_rows(source: Any) -> int:
+    """The rows that a dataset's Parquet files list in their footers, which must be sound."""
+    import pyarrow.dataset as ds
+
+    n_rows = 0
+    for fragment in _fragments(source) or ():
+        if isinstance(fragment, ds.ParquetFileFragment):
+            with _naming(fragment.path):
+                n_rows += sum(group.num_rows for group in fragment.row_groups)
+    return n_rows
+
+
 def batches_of(
     source: Any, columns: Sequence[str] | None = None, batch_rows: int = _BATCH_ROWS
 ) -> Iterator[Any]:
@@ -36,9 +48,7 @@ def batches_of(
         options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
             use_buffered_stream=True, **_PARQUET_OPTIONS
         )
-    try:
-        fragments = list(source.get_fragments())
-    except ValueError:  # a filtered dataset does not show them
+    if (fragments := _fragments(source)) is None:
         with _naming("the dataset"):
             yield from source.to_batches(fragment_readahead=1, **options)
         return
@@ -48,6 +58,13 @@ def batches_of(
                 yield from _parquet_batches(fragment, source.schema, columns, batch_rows)
             else:
                 yield from fragment.to_batches(schema=source.schema, **options)
+
+
+def _fragments(source: Any) -> list[Any] | None:
+    try:
+        return list(source.get_fragments())
+    except (AttributeError, ValueError):  # only a dataset that is not filtered shows them
+        return None
 
 
 def _parquet_batches(

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 from gputree.backends.shelf import forget_pages, mapping_of
 from gputree.memory import DEFAULT_LIMIT
 from gputree.sharding import partitions
-from gputree.sharding.files import is_arrow_source, schema_of, tables_of
+from gputree.sharding.files import is_arrow_source, listed_rows, schema_of, tables_of
 from gputree.sharding.partitions import VECTORS, Part, has_rows, is_dask
 from gputree.table.target import check_length
 
@@ -24,6 +24,13 @@ def is_lazy(X: Any) -> bool:
 
 def is_large_mapping(X: Any, limit: int) -> bool:
     return mapping_of(X) is not None and X.ndim > 0 and X.nbytes > limit / 4
+
+
+def known_rows(X: Any) -> int:
+    """How many rows a lazy or mapped table is known to have without reading it, or else 0."""
+    if is_arrow_source(X):
+        return listed_rows(X)
+    return int(np.nan_to_num(X.shape[0])) if hasattr(X, "dtype") and X.ndim == 2 else 0
 
 
 def parts_of(

@@ -13,9 +13,12 @@ from narwhals.dependencies import (
     is_polars_series,
 )
 
+from gputree import limits
 from gputree.table.arrays import from_ticks, in_zone, read_array, read_objects
+from gputree.table.columns import Column
 from gputree.table.encoding import MISSING_CODE, Typed, categorical, common_levels, recode
 from gputree.table.placement import as_array
+from gputree.table.schema import Feature, FeatureKind
 
 
 def is_series(data: Any) -> bool:
@@ -103,7 +106,7 @@ def _read_arrow(name: str, array: Any) -> Typed:
     if types.is_dictionary(dtype):
         return _read_dictionary(name, array, declared=True, ordered=dtype.ordered)
     if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
-        return _read_dictionary(name, array.dictionary_encode(), declared=False, ordered=False)
+        return _read_text(name, array)
     if types.is_decimal(dtype):
         return _read_decimals(name, array)
     if types.is_time(dtype):
@@ -115,6 +118,23 @@ def _read_arrow(name: str, array: Any) -> Typed:
         return read_objects(name, array.to_pylist())
     typed = read_array(name, np.asarray(array))
     return in_zone(typed, dtype.tz) if types.is_timestamp(dtype) else typed
+
+
+def _read_text(name: str, array: Any) -> Typed:
+    """Arrow sorts text as Python does, and far sooner where each row has its own."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    encoded = array.dictionary_encode()
+    encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
+    words = encoded.dictionary.cast(pa.large_string())
+    limits.CATEGORIES.check(repr(name), len(words))
+    order = np.asarray(pc.sort_indices(words))
+    positions = np.full(len(order) + 1, MISSING_CODE, np.min_scalar_type(-len(order) - 1))
+    positions[order] = np.arange(len(order))
+    codes = positions.take(np.asarray(encoded.indices.fill_null(MISSING_CODE)))
+    feature = Feature(name, FeatureKind.NOMINAL, tuple(words.take(order).to_pylist()))
+    return Typed(feature, Column(codes, MISSING_CODE))
 
 
 def _read_dictionary(name: str, array: Any, *, declared: bool, ordered: bool) -> Typed:

@@ -19,7 +19,7 @@ from scipy import sparse
 from sharded import CASES, assert_same_model, cut, fitted, frame_for
 
 from engine.tables import make_array, with_nominal
-from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, limits
 from gputree.backends.shelf import Spill
 from gputree.memory import parse_bytes
 from gputree.sharding.files import batches_of
@@ -221,8 +221,15 @@ def test_a_corrupt_file_is_named(damage, tmp_path, spilled):
     file.write_bytes(data[:5000] if damage == "cut short" else bytes(5000) + data[5000:])
     with pytest.raises(ValueError, match=r"Cannot read .*002\.parquet") as caught:
         fitted("cart", dataset, memory_limit=LIMIT)
-    assert spilled and caught.traceback
+    assert caught.traceback and bool(spilled) == (damage == "overwritten")
     assert_nothing_is_left()
+
+
+def test_too_many_rows_are_refused_before_any_is_read(tmp_path, spilled, monkeypatch):
+    monkeypatch.setattr(limits.ROWS, "most", 8000)
+    with pytest.raises(ValueError, match="9,000 rows, and the limit is 8,000"):
+        fitted("cart", write(tmp_path, [frame_for("cart")] * 3), memory_limit=LIMIT)
+    assert not spilled
 
 
 def test_a_changed_value_fails_its_checksum(tmp_path):
