@@ -10,7 +10,7 @@ _SMALLEST_BLOCK = 1 << 20
 
 @dataclass(frozen=True)
 class Budget:
-    """Each share is in bytes."""
+    """Each share is in bytes. They leave room for freed memory that the allocators keep."""
 
     limit: int
 
@@ -21,7 +21,7 @@ class Budget:
     @property
     def kept(self) -> int:
         """The rows that stay in memory between passes. The others wait on disk."""
-        return self.limit // 4
+        return self.limit // 8
 
     @property
     def piece(self) -> int:
@@ -36,4 +36,4 @@ class Budget:
     @property
     def fit(self) -> int:
         """The estimator's own `memory_limit`."""
-        return self.limit * 5 // 8
+        return self.limit // 2
