@@ -118,11 +118,14 @@ def _open_array(X: Array) -> Source:
         return Source(len(X), len(names), lambda i, name: read_array(name, X[names[i]]), names)
     if X.ndim != 2:
         raise _not_a_table(X.shape)
+    # These are converted in one pass, not one a column. Dask often hands over unaligned arrays.
+    if type(X) is np.ndarray and not (X.flags.aligned and X.dtype.isnative):
+        X = X.astype(X.dtype.newbyteorder("="))
     if X.dtype == np.float16:
         with device_of(X):
-            X = X.astype(np.float32)  # in one pass, not one a column
+            X = X.astype(np.float32)
     on_gpu = is_on_gpu(X)
-    is_plain = X.dtype in PLAIN_DTYPES and (on_gpu or (type(X) is np.ndarray and X.flags.aligned))
+    is_plain = X.dtype in PLAIN_DTYPES and (on_gpu or type(X) is np.ndarray)
     return Source(
         X.shape[0],
         X.shape[1],
