@@ -174,9 +174,11 @@ class Tree:
 
 def starts_of(sizes: NDArray[Any]) -> NDArray[np.int64]:
     """Where each of some segments starts when they are laid end to end."""
-    return np.cumsum(sizes, dtype=np.int64) - sizes
+    return sizes.cumsum(dtype=np.int64) - sizes
 
 
 def ranges(starts: Any, sizes: NDArray[Any]) -> NDArray[np.int64]:
     """The numbers in some ranges, end to end. `starts` is an array, or one start for all."""
-    return np.repeat(starts - starts_of(sizes), sizes) + np.arange(sizes.sum())
+    numbers = (starts - starts_of(sizes)).repeat(sizes)
+    numbers += np.arange(len(numbers))
+    return numbers

@@ -14,6 +14,7 @@ from gputree.table.placement import to_host
 from gputree_kernels.cells import Source
 from gputree_kernels.cpu.compiler import cpu_kernel
 from gputree_kernels.cpu.histogram import count_entries
+from gputree_kernels.cpu.pruning import list_descendants
 from gputree_kernels.cpu.refining import Scratch, refine_runs
 from gputree_kernels.cpu.sorting import spare_size
 from gputree_kernels.rows import Rows
@@ -119,3 +120,11 @@ class CpuDevice(Device):
 def on_host(kernel: Kernel, n_tasks: int, *arguments: Any) -> None:
     """Run a short kernel on the calling thread."""
     cpu_kernel(kernel)(np.zeros(1, np.int64), n_tasks, n_tasks + 1, 0, arguments)
+
+
+def descendants(roots: Array, first_child: Array, n_children: Array) -> Array:
+    """Some nodes, none of which is below another, and then all below them, breadth first."""
+    nodes, size = np.empty(len(first_child), np.int64), np.array([len(roots)])
+    nodes[: len(roots)] = roots
+    on_host(list_descendants, 1, first_child, n_children, nodes, size)
+    return nodes[: size[0]].copy()

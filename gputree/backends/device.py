@@ -91,7 +91,7 @@ class Device(ABC):
 
     def upload_all(self, record: Record) -> Record:
         """A named tuple, with its arrays uploaded."""
-        return record._make(self.upload(f) if getattr(f, "ndim", 0) else f for f in record)
+        return record._make([self.upload(f) if getattr(f, "ndim", 0) else f for f in record])
 
     def free_bytes(self) -> float:
         """Of the device's own memory, if it has any."""

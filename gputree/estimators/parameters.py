@@ -11,7 +11,12 @@ import joblib
 import numba
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+from sklearn.utils._param_validation import (
+    Interval,
+    RealNotInt,
+    StrOptions,
+    validate_parameter_constraints,
+)
 
 from gputree.memory import parse_bytes
 from gputree.settings import Algorithm, Settings
@@ -81,7 +86,13 @@ class TreeParameters(BaseEstimator):
         return super()._get_param_names()
 
     def _validate_params(self) -> None:
-        super()._validate_params()
+        # Checking the defaults too would be a fifth of a small fit.
+        given = {
+            name: value
+            for name in self._get_param_names()
+            if (value := getattr(self, name)) is not getattr(TreeParameters, name, ...)
+        }
+        validate_parameter_constraints(self._parameter_constraints, given, type(self).__name__)
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", self.device):
             raise ValueError(
                 f"device must be 'auto', 'cpu', 'cuda' or such as 'cuda:1', not {self.device!r}."

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from gputree import limits
 from gputree.backends import Shards
+from gputree.backends.cpu import descendants
 from gputree.grower.store import Nodes, NodeStore, floats
 from gputree.grower.thresholds import midpoints
 from gputree.settings import Algorithm, Settings
@@ -86,15 +87,12 @@ def _breadth_first(
     pairs = listed[ranges(nodes[wide, at.FIRST_LISTED], n_listed)]
     shift[first_child[wide] + n_grown[wide] - 1] = n_children[wide] - n_grown[wide]
     shift[ranges(first_child[wide], n_listed)] = (pairs >> BRANCH_BITS) - pairs.astype(np.int32)
-    level = np.zeros(1, np.int64)
-    levels, empties = [level], [np.zeros(1, np.bool_)]
-    while len(grown := ranges(first_child[level], n_grown[level])):
-        counts = n_children[level]
-        places = ranges(starts_of(counts), n_grown[level]) + shift[grown]
-        levels.append(np.repeat(level, counts))
-        empties.append(np.ones(len(levels[-1]), np.bool_))
-        levels[-1][places], empties[-1][places], level = grown, False, grown
-    order, is_empty = np.concatenate(levels), np.concatenate(empties)
+    grown = descendants(np.zeros(1, np.int64), first_child, n_grown)
+    counts = n_children[grown]
+    places = ranges(1 + starts_of(counts), n_grown[grown]) + shift[grown[1:]]
+    order = np.append(0, grown.repeat(counts))
+    is_empty = np.arange(len(order)) > 0
+    order[places], is_empty[places] = grown[1:], False
     return order, is_empty, np.where(is_empty, 0, n_children[order])
 
 

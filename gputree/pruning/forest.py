@@ -6,10 +6,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.cpu import on_host
+from gputree.backends.cpu import descendants
 from gputree.pruning.subtrees import Floats, Indices, path_minima
 from gputree.tree import Tree, starts_of
-from gputree_kernels.cpu import pruning as kernels
 from gputree_kernels.cpu.pruning import NONE
 
 
@@ -32,10 +31,7 @@ class Forest:
         cls, roots: Indices, test: Indices, first_child: Indices, n_children: Indices
     ) -> "Forest":
         """The subtrees of some nodes, none of which is below another."""
-        nodes, size = np.empty(len(test), np.int64), np.array([len(roots)])
-        nodes[: len(roots)] = roots
-        on_host(kernels.list_descendants, 1, first_child, n_children, nodes, size)
-        nodes = nodes[: size[0]].copy()
+        nodes = descendants(roots, first_child, n_children)
         return cls(len(roots), nodes, test[nodes], n_children[nodes])
 
     def __len__(self) -> int:
