@@ -6,12 +6,10 @@ changes as the tree grows, so it is never rebuilt elsewhere: losing the worker e
 
 import asyncio
 import concurrent.futures
-import threading
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from typing import Any
 
 import cloudpickle
 import dask
@@ -21,19 +19,14 @@ from dask.base import is_dask_collection
 
 from gputree.backends.cpu import CpuDevice
 from gputree.backends.device import Device
-from gputree.backends.shelf import Shelf, Spill, with_arrays
 from gputree.backends.spread import Merge, Name, Place, Result, Spread, Step
-from gputree.memory import SHELF_SHARE, naming_exhausted_memory
+from gputree.sharding import worker as tasks
 from gputree.sharding.partitions import Part, delayed_parts
-from gputree.table.placement import to_host
+from gputree.sharding.worker import Sealed, WorkerLostError, Zeros
 
 Read = Callable[[int, Part], Result]
 _POLL_SECONDS = 0.5
 _MOST_PAUSED_POLLS = 240
-
-
-class WorkerLostError(RuntimeError):
-    """A Dask worker stopped while it held rows of a fit."""
 
 
 def current_cluster(limit: int | None) -> "Cluster | None":
@@ -70,14 +63,14 @@ class Cluster:
         delayed = delayed_parts(X, vectors, persist)
         parts = list(zip(*map(self._futures, zip(*delayed, strict=True)), strict=True))
         holders, result = self._holders([part[0] for part in parts]), Spread[Result](self)
-        request = _Sealed((result.name, read))
+        request = Sealed((result.name, read))
         self._places = {
-            w: self._submit(w, _open, request, self._limit, actor=True) for w in holders
+            w: self._submit(w, tasks.open_place, request, self._limit, actor=True) for w in holders
         }
         self._waiting = {worker: [] for worker in self._places}
         self._wait(list(self._places.values()))
         loads = [
-            self._submit(worker, _load, request, number, *parts[number])
+            self._submit(worker, tasks.load, request, number, *parts[number])
             for worker, numbers in holders.items()
             for number in numbers
         ]
@@ -98,7 +91,7 @@ class Cluster:
     ) -> None:
         is_blank = isinstance(into, np.ndarray) and not into.any()
         self._tell(
-            _fold, name, step, _Zeros(into.shape, into.dtype) if is_blank else into, arguments
+            tasks.fold, name, step, Zeros(into.shape, into.dtype) if is_blank else into, arguments
         )
         for copy in self._ask():
             merge(into, copy)
@@ -117,12 +110,12 @@ class Cluster:
         """There are no more jobs than workers. Dask takes the items from worker to worker."""
         self._ask()
         picked = [
-            [self._submit(holder, _pick, name.number, index) for holder in self._places]
+            [self._submit(holder, tasks.pick, name.number, index) for holder in self._places]
             for index in range(len(jobs))
         ]
         return self._results(
             [
-                self._submit(worker, _finish, _Sealed((finish, job)), items)
+                self._submit(worker, tasks.finish_job, Sealed((finish, job)), items)
                 for worker, job, items in zip(self._places, jobs, picked, strict=False)
             ]
         )
@@ -144,7 +137,10 @@ class Cluster:
         sent, self._waiting = self._waiting, {worker: [] for worker in self._places}
         self._n_rounds += 1
         return self._results(
-            [self._submit(worker, _serve, self._n_rounds, _Sealed(sent[worker])) for worker in sent]
+            [
+                self._submit(worker, tasks.serve, self._n_rounds, Sealed(sent[worker]))
+                for worker in sent
+            ]
         )
 
     def _submit(
@@ -194,7 +190,7 @@ class Cluster:
             while not concurrent.futures.wait([pending], _POLL_SECONDS).done:
                 states = self._client.run_on_scheduler(_worker_states)
                 if (lost := self._places.keys() - states.keys()) or (had_workers and not states):
-                    raise _lost(", ".join(sorted(lost)))
+                    raise tasks.lost(", ".join(sorted(lost)))
                 paused = [worker for worker in self._places if states[worker] == "paused"]
                 n_paused, had_workers = n_paused + 1 if paused else 0, bool(states)
                 if n_paused > _MOST_PAUSED_POLLS:
@@ -209,92 +205,3 @@ class Cluster:
 
 def _worker_states(dask_scheduler: Any) -> dict[str, str]:
     return {address: worker.status.name for address, worker in dask_scheduler.workers.items()}
-
-
-def _lost(worker: str) -> WorkerLostError:
-    return WorkerLostError(
-        f"The Dask worker {worker} stopped during the fit, and its rows went with it. Its log says "
-        "why; lack of memory is the usual cause. Fit again once the cluster has recovered."
-    )
-
-
-# The rest runs on the workers.
-
-
-class _Sealed:
-    """Dask looks inside lists and tuples, for tasks and for things to serialise apart."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-class _Zeros(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-
-
-class _WorkersPlace(Place):
-    def __init__(self, n_threads: int, limit: int | None) -> None:
-        super().__init__(shelf=Shelf(SHELF_SHARE * limit) if limit else None)
-        self.n_threads, self.n_rounds = n_threads, 0
-        self.loading, self.spill = threading.Lock(), Spill()
-
-
-_PLACES: "WeakValueDictionary[tuple[str, str], _WorkersPlace]" = WeakValueDictionary()
-
-
-def _open(key: str, request: _Sealed, limit: int | None) -> _WorkersPlace:
-    """Dask keeps the result as an actor: in this process, and until the client lets go or dies."""
-    worker = distributed.get_worker()
-    place = _PLACES[key, worker.address] = _WorkersPlace(worker.state.nthreads, limit)
-    place.put(request.value[0], [])
-    return place
-
-
-def _place(key: str) -> _WorkersPlace:
-    address = distributed.get_worker().address
-    if (place := _PLACES.get((key, address))) is None:
-        raise _lost(address)
-    return place
-
-
-def _load(key: str, request: _Sealed, number: int, *part: Any) -> _Sealed:
-    (name, read), place = request.value, _place(key)
-    if len(part[0]):
-        piece = read(number, part)
-        with place.loading:
-            place.add(name, piece, place.spill)
-    return _Sealed(None)
-
-
-def _serve(key: str, n_rounds: int, requests: _Sealed) -> _Sealed:
-    place, answer = _place(key), None
-    place.spill.close()
-    place.n_rounds += 1
-    if place.n_rounds != n_rounds:  # it was restarted, or Dask ran a task twice
-        raise _lost(distributed.get_worker().address)
-    with naming_exhausted_memory():
-        for method, *arguments in map(cloudpickle.loads, requests.value):
-            result = method(place, *arguments)
-            answer = answer if result is None else result
-        return _Sealed(with_arrays(to_host, answer))
-
-
-def _fold(place: Place, name: Name, step: Step[Any], into: Any, arguments: Sequence[Any]) -> Any:
-    device = place.device
-    with device.selected():
-        into = (
-            device.xp.zeros(*into) if isinstance(into, _Zeros) else with_arrays(device.upload, into)
-        )
-        place.map(name, step, [arguments[0], into, *arguments[1:]])
-    return into
-
-
-def _pick(key: str, number: int, index: int) -> _Sealed:
-    return _Sealed(_place(key).items(Name(number), index))
-
-
-def _finish(key: str, request: _Sealed, picked: list[_Sealed]) -> _Sealed:
-    (finish, job), device = request.value, _place(key).device
-    with naming_exhausted_memory(), device.selected():
-        return _Sealed(finish(device, [item for own in picked for item in own.value], job))

@@ -34,9 +34,9 @@ def client(cluster):
 
 
 def n_places():
-    from gputree.sharding import cluster
+    from gputree.sharding import worker
 
-    return len(cluster._PLACES)
+    return len(worker._PLACES)
 
 
 def eventually(condition):
