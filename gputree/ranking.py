@@ -19,7 +19,7 @@ from gputree.grower.rules import counts_towards_average
 from gputree.prediction import Predictor
 from gputree.settings import Algorithm, Settings
 from gputree.sharding import Reader, open_data
-from gputree.sharding.parts import is_lazy
+from gputree.sharding.inputs import is_lazy
 from gputree.table.columns import Table, Target
 from gputree.table.placement import beside, device_of
 from gputree.table.schema import FeatureKind, Schema

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gputree.backends.cpu import on_host
 from gputree.backends.device import Device
 from gputree.backends.layouts import kinds_of
-from gputree.backends.shard import Shard
+from gputree.backends.shard import HASH_RANGE, Shard
 from gputree.backends.spread import Spread
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
@@ -23,7 +23,6 @@ _BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a
 _FINE_EDGES = 2046
 _SAMPLE_PER_BIN = 32
 _C45_VALUES = 2048  # C4.5 refines every bin of several values, so it gives up to this many a bin
-_HASH_RANGE = 2**63
 _FIRST_HASHED = 3
 _CODED_TOGETHER = 256  # features at most, since each needs an index while it is coded
 _CODE_ALIGNMENT = 8  # bytes; a GPU reads a row's codes a word at a time
@@ -140,8 +139,8 @@ def _hashed_rows(
     """About `size` rows or more, picked by their values and so whatever their order."""
     # Rows that agree in the hashed columns are picked together. If that leaves too few different
     # ones, hash every column, and then cast a wider net.
-    n_hashed, limit = min(_FIRST_HASHED, n_features), _HASH_RANGE * size // n_rows
-    while limit < _HASH_RANGE and n_rows > 2 * size:
+    n_hashed, limit = min(_FIRST_HASHED, n_features), HASH_RANGE * size // n_rows
+    while limit < HASH_RANGE and n_rows > 2 * size:
         picked = shards.map(_hashed_below, rows, n_hashed, limit)
         if len(np.unique(np.concatenate(picked.collect(itemgetter(1))))) >= size // 4:
             return picked.map(itemgetter(0))

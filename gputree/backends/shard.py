@@ -14,6 +14,7 @@ from gputree_kernels.cells import Source
 from gputree_kernels.rows import Outcomes
 from gputree_kernels.steps.reading import find_missing, hash_rows, read_cells, read_sample
 
+HASH_RANGE = 2**63
 _CELLS_PER_READ = 8  # the work of reading a cell that is not in the cache
 
 
@@ -84,7 +85,7 @@ class Shard:
         return bool(found[0])
 
     def hashes(self, rows: Array, n_features: int, seed: int = 0) -> Array:
-        """A number below 2**63 for each row, from its first features."""
+        """A number below HASH_RANGE for each row, from its first features."""
         hashes = self.device.xp.full(len(rows), seed, np.int64)
         source = Source(self.source.memory, self.source.layouts[:n_features])
         self.device.for_rows(hash_rows, len(rows), 2 * n_features, source, rows, hashes)

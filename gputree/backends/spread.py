@@ -9,7 +9,7 @@ from gputree.backends.cpu import CpuDevice
 from gputree.backends.device import Device
 from gputree.backends.shelf import Shelf, Spill, forget_pages
 
-Part = TypeVar("Part", covariant=True)
+Value = TypeVar("Value", covariant=True)
 Result = TypeVar("Result")
 Step = Callable[..., Result]
 Merge = Callable[[Any, Any], None]
@@ -52,7 +52,7 @@ class Venue(Protocol):
     def close(self) -> None: ...
 
 
-class Spread(Generic[Part]):
+class Spread(Generic[Value]):
     """A part for each shard, kept beside it for as long as this object lives.
 
     A step is called with one part and then the other arguments, of which any that is itself spread

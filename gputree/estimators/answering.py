@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gputree.sharding.inputs import is_lazy, results_of
 from gputree.sharding.partitions import is_dask, lazy_results
-from gputree.sharding.parts import is_lazy, results_of
 from gputree.table.placement import host_copy
 from gputree.table.reading import take_columns
 
@@ -40,7 +40,7 @@ def truth_and_predictions(model: Any, X: Any, y: Any, weights: Any) -> list[Any]
 
 
 def _answer(method: Method, model: Any, like: NDArray[Any], X: Any) -> NDArray[Any]:
-    return host_copy(method(model, X)) if len(X) else like
+    return host_copy(method(model, X)) if X.shape[0] else like
 
 
 def _compared(model: Any, X: Any, y: Any, weights: Any) -> list[Any]:
@@ -49,4 +49,4 @@ def _compared(model: Any, X: Any, y: Any, weights: Any) -> list[Any]:
 
 
 def _compared_if_any(model: Any, X: Any, y: Any, weights: Any) -> list[Any]:
-    return _compared(model, X, y, weights) if len(X) else []
+    return _compared(model, X, y, weights) if X.shape[0] else []

@@ -25,7 +25,7 @@ from gputree.memory import naming_exhausted_memory
 from gputree.prediction import Predictor
 from gputree.pruning.sample import Question, Sample
 from gputree.sharding import Data, Reader, open_data, place
-from gputree.sharding.parts import is_lazy
+from gputree.sharding.inputs import is_lazy
 from gputree.table import conform
 from gputree.table.columns import Array
 from gputree.table.placement import beside, device_of, to_host

@@ -12,7 +12,7 @@ from gputree.backends import Shards
 from gputree.backends.shard import Shard
 from gputree.backends.spread import Spread
 from gputree.pruning.sample import Rows, Sample
-from gputree.pruning.shuffling import WEIGHTLESS, Marks, class_sizes, marks_by_rank
+from gputree.pruning.shuffling import WEIGHTLESS, Marks, marks_by_rank, weighty_sizes
 from gputree.pruning.subtrees import Indices
 from gputree.tree import starts_of
 
@@ -40,7 +40,7 @@ class Splitter:
         if self.groups is not None:
             splitter = GroupShuffleSplit(1, test_size=fraction, random_state=self.seed)
             return self._by_group(splitter)[0]
-        if not ((sizes := class_sizes(self.shards)) * fraction >= 1).any():
+        if not ((sizes := weighty_sizes(self.shards)) * fraction >= 1).any():
             raise ValueError(
                 f"validation_fraction={fraction} holds out no rows, with n_samples={sizes.sum()}. "
                 "Raise it, or pass validation_data to fit."
@@ -62,7 +62,7 @@ class Splitter:
             return self._checked(check_cv(cv).split(X, y, self.groups))
         if self.groups is not None:
             return self._by_group(GroupKFold(cv, shuffle=True, random_state=self.seed))
-        n_folds, sizes = int(cv), class_sizes(self.shards)
+        n_folds, sizes = int(cv), weighty_sizes(self.shards)
         if n_folds > sizes.sum():
             raise ValueError(f"cv={cv} needs at least {cv} rows, but n_samples={sizes.sum()}.")
         starts = starts_of(sizes)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends import Shards
-from gputree.backends.shard import Shard
+from gputree.backends.shard import HASH_RANGE, Shard
 from gputree.backends.spread import Spread
 from gputree.pruning.subtrees import Indices
 from gputree.table.placement import to_host
@@ -16,7 +16,6 @@ from gputree_kernels.rows import Outcomes
 
 Marks = NDArray[np.int32]
 WEIGHTLESS = -1  # as a mark
-_HASH_RANGE = 2**63
 
 
 class _Hashed(NamedTuple):
@@ -26,7 +25,7 @@ class _Hashed(NamedTuple):
     outcomes: Outcomes
 
 
-def class_sizes(shards: Shards) -> Indices:
+def weighty_sizes(shards: Shards) -> Indices:
     """How many rows of each class have weight. Regression has one class."""
     n_classes = 1 if shards.target.classes is None else len(shards.target.classes)
     return np.sum(shards.parts.collect(_class_sizes, n_classes), axis=0)
@@ -41,12 +40,12 @@ def marks_by_rank(
     """
     hashes = shards.parts.map(_hashes, seed)
     n_passes = 1 if shards.moving is None else -(-shards.n_rows // shards.device.tuning.round_cells)
-    span = -(-_HASH_RANGE // n_passes)
+    span = -(-HASH_RANGE // n_passes)
     n_seen, marks = (
         np.zeros(1 if shards.target.classes is None else len(shards.target.classes), np.int64),
         [],
     )
-    for lowest in range(0, _HASH_RANGE, span):
+    for lowest in range(0, HASH_RANGE, span):
         of_shards = shards.parts.collect(_hashed_in, hashes, lowest, span - 1)
         outcomes = Outcomes(*map(np.concatenate, zip(*(o for _, o in of_shards), strict=True)))
         order = _ranked(
@@ -94,7 +93,7 @@ def _hashes(shard: Shard, seed: int) -> Indices:
 
 
 def _hashed_in(shard: Shard, hashes: Indices, lowest: int, reach: int) -> _Hashed:
-    rows = np.flatnonzero((hashes >= lowest) & (hashes <= min(lowest + reach, _HASH_RANGE - 1)))
+    rows = np.flatnonzero((hashes >= lowest) & (hashes <= min(lowest + reach, HASH_RANGE - 1)))
     outcomes = shard.outcomes_at(shard.device.upload(rows))
     return _Hashed(hashes[rows], Outcomes(*map(to_host, outcomes)))
 

@@ -6,9 +6,11 @@ changes as the tree grows, so it is never rebuilt elsewhere: losing the worker e
 
 import asyncio
 import concurrent.futures
+import copy
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import cloudpickle
@@ -16,6 +18,7 @@ import dask
 import distributed
 import numpy as np
 from dask.base import is_dask_collection
+from distributed.utils import thread_state
 
 from gputree.backends.cpu import CpuDevice
 from gputree.backends.device import Device
@@ -29,11 +32,17 @@ _POLL_SECONDS = 0.5
 _MOST_PAUSED_POLLS = 240
 
 
-def current_cluster(limit: int | None) -> "Cluster | None":
-    try:
-        return Cluster(distributed.get_client(), limit)
-    except ValueError:
-        return None
+@contextmanager
+def current_cluster(limit: int | None) -> Iterator["Cluster | None"]:
+    """The cluster of the current client, if there is one."""
+    with ExitStack() as stack:
+        if hasattr(thread_state, "key"):  # a task must give up its thread
+            stack.enter_context(distributed.worker_client())
+        try:
+            cluster = stack.enter_context(closing(Cluster(distributed.get_client(), limit)))
+        except ValueError:
+            cluster = None
+        yield cluster
 
 
 class Cluster:
@@ -82,9 +91,7 @@ class Cluster:
 
     def collect(self, step: Step[Result], arguments: Sequence[Any]) -> list[Result]:
         self._tell(Place.collect, step, arguments)
-        answers = self._ask()
-        self._n_shards = list(map(len, answers))
-        return [result for answer in answers for result in answer]
+        return [result for answer in self._ask() for result in answer]
 
     def fold(
         self, name: Name, step: Step[Any], into: Any, merge: Merge, arguments: Sequence[Any]
@@ -93,8 +100,8 @@ class Cluster:
         self._tell(
             tasks.fold, name, step, Zeros(into.shape, into.dtype) if is_blank else into, arguments
         )
-        for copy in self._ask():
-            merge(into, copy)
+        for own in self._ask():
+            merge(into, own)
 
     def put(self, name: Name, parts: Iterable[Any]) -> None:
         parts = iter(parts)
@@ -105,6 +112,8 @@ class Cluster:
 
     def remake(self, name: Name, make: Step[list[Any]], arguments: Sequence[Any]) -> None:
         self._tell(Place.remake, name, make, arguments)
+        self._tell(Place.collect, id, [name])
+        self._n_shards = list(map(len, self._ask()))
 
     def regroup(self, name: Name, finish: Step[Result], jobs: Sequence[Any]) -> list[Result]:
         """There are no more jobs than workers. Dask takes the items from worker to worker."""
@@ -198,6 +207,9 @@ class Cluster:
                         f"Dask has paused the worker {paused[0]} for lack of memory. Give the "
                         "workers more, or set the estimator's memory_limit."
                     )
+            if error := pending.exception():
+                # The client keeps the error, whose traceback would keep the futures for ever.
+                raise copy.copy(error.with_traceback(None))
             return pending.result()
         finally:
             pending.cancel()

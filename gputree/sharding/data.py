@@ -4,7 +4,7 @@ import itertools
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
@@ -16,8 +16,8 @@ from gputree import limits
 from gputree.backends.shelf import Shelf
 from gputree.backends.spread import Place, Spread
 from gputree.memory import DEFAULT_LIMIT, SHELF_SHARE
+from gputree.sharding.inputs import is_large_mapping, is_lazy, known_rows, parts_of
 from gputree.sharding.partitions import Part, is_dask
-from gputree.sharding.parts import is_large_mapping, is_lazy, known_rows, parts_of
 from gputree.table import conform, read_table, read_target
 from gputree.table.columns import Table, Target
 from gputree.table.joining import common_schema, has_markers, in_common_terms
@@ -67,9 +67,12 @@ class Reader:
             check_length("groups", len(groups), table.n_rows)
         return Piece(number, table, schema, target, groups)
 
-    def read_all(self, parts: Iterator[Part]) -> Iterator[Piece]:
-        """Unlike `enumerate`, this holds on to no part while the next is read."""
-        return map(self.read, itertools.count(), filter(lambda part: len(part[0]), parts))
+    def read_part(self, number: int, part: Part) -> Piece | None:
+        """None for a part that is empty."""
+        try:
+            return self.read(number, part) if part[0].shape[0] else None
+        except ValueError as error:
+            raise ValueError(f"In one part of the table: {error}") from error
 
 
 @dataclass(frozen=True)
@@ -122,28 +125,27 @@ def open_data(
     in_parts = is_lazy(X) or is_large_mapping(X, file_limit)
     if in_parts:
         limits.ROWS.check("X", known_rows(X))
-    if in_parts and is_dask(X) and (cluster := _current_cluster(limit)):
-        with closing(cluster):
-            yield _agreed(cluster.load(X, vectors, reader.read), True)
-        return
-    with closing(Place(shelf=Shelf(SHELF_SHARE * file_limit) if in_parts else None)) as place:
+    with _current_cluster(X, limit) as cluster, closing(Place()) as place:
+        place.shelf = Shelf(SHELF_SHARE * file_limit) if in_parts else None
         try:
-            if in_parts:
-                pieces = reader.read_all(parts_of(X, vectors, file_limit))
+            if cluster is not None:
+                yield _agreed(cluster.load(X, vectors, reader.read_part), True)
+            elif in_parts:
+                parts = parts_of(X, vectors, file_limit)
+                # Unlike a loop, these hold on to no part while the next is read.
+                pieces = filter(None, map(reader.read_part, itertools.count(), parts))
                 yield _agreed(Spread.of(place, pieces), False)
             else:
                 yield _agreed(Spread.of(place, [reader.read(0, (X, *vectors))]), True)
         except BaseException as error:
-            if (
-                place.shelf is not None
-            ):  # a notebook keeps the traceback, which would keep the files
+            if in_parts or place.shelf:  # a notebook keeps the traceback, and with it the shards
                 traceback.clear_frames(error.__traceback__)
             raise
 
 
-def _current_cluster(limit: int | None) -> Any:
-    if "distributed" not in sys.modules:
-        return None
+def _current_cluster(X: Any, limit: int | None) -> AbstractContextManager[Any]:
+    if "distributed" not in sys.modules or not is_dask(X):
+        return nullcontext()
     from gputree.sharding.cluster import current_cluster
 
     return current_cluster(limit)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _BATCH_ROWS = 2**17
-_ROW_OVERHEAD = 32  # bytes that reading a row takes besides its cells
+ROW_OVERHEAD = 32  # bytes that reading a row takes besides its cells
 _PARQUET_OPTIONS = {"buffer_size": 2**16, "pre_buffer": False, "page_checksum_verification": True}
 
 
@@ -52,10 +52,11 @@ def batches_of(
         with _naming("the dataset"):
             yield from source.to_batches(fragment_readahead=1, **options)
         return
+    schema = _wide_enough(source.schema, fragments, columns)
     for fragment in fragments:
         with _naming(getattr(fragment, "path", "the dataset")):
             if isinstance(fragment, ds.ParquetFileFragment):
-                yield from _parquet_batches(fragment, source.schema, columns, batch_rows)
+                yield from _parquet_batches(fragment, schema, columns, batch_rows)
             else:
                 yield from fragment.to_batches(schema=source.schema, **options)
 
@@ -65,6 +66,33 @@ def _fragments(source: Any) -> list[Any] | None:
         return list(source.get_fragments())
     except (AttributeError, ValueError):  # only a dataset that is not filtered shows them
         return None
+
+
+def _wide_enough(schema: Any, fragments: list[Any], columns: Sequence[str] | None) -> Any:
+    """Arrow takes the types of a dataset's first file, which could round the others' values."""
+    import pyarrow as pa
+    import pyarrow.dataset as ds
+
+    files: dict[Any, str] = {}  # one for each schema
+    for fragment in fragments:
+        if isinstance(fragment, ds.ParquetFileFragment):
+            with _naming(fragment.path):
+                files.setdefault(fragment.physical_schema.remove_metadata(), fragment.path)
+    for name in (columns or schema.names) if len(files) > 1 else ():
+        types = {own.field(name).type: path for own, path in files.items() if name in own.names}
+        if len(types) < 2 or next(iter(types)) != schema.field(name).type:  # the user chose it
+            continue
+        plain = [pa.schema({name: t.value_type if pa.types.is_dictionary(t) else t}) for t in types]
+        try:
+            widest = pa.unify_schemas(plain, promote_options="permissive")
+        except pa.ArrowException:
+            found = " and ".join(f"{type_} in {path}" for type_, path in types.items())
+            raise ValueError(
+                f"Column {name!r} has mixed types: {found}. Give the dataset a schema."
+            ) from None
+        if not all(map(pa.types.is_dictionary, types)):
+            schema = schema.set(schema.get_field_index(name), widest.field(0))
+    return schema
 
 
 def _parquet_batches(
@@ -95,12 +123,12 @@ def tables_of(source: Any, n_bytes: int, columns: Sequence[str] | None = None) -
     """The rows as tables that take about so many bytes each."""
     import pyarrow as pa
 
-    row_bytes = 8 * len(columns or schema_of(source)) + _ROW_OVERHEAD
+    row_bytes = 8 * len(columns or schema_of(source)) + ROW_OVERHEAD
     batch_rows, batches, size = min(max(n_bytes // row_bytes, 1024), _BATCH_ROWS), [], 0
     for batch in batches_of(source, columns, batch_rows):
         batches.append(batch)
-        size += batch.nbytes + _ROW_OVERHEAD * len(batch)
-        if size >= max(n_bytes, 1024 * _ROW_OVERHEAD):
+        size += batch.nbytes + ROW_OVERHEAD * len(batch)
+        if size >= max(n_bytes, 1024 * ROW_OVERHEAD):
             yield pa.Table.from_batches(batches)
             batches, size = [], 0
     if batches:

@@ -44,7 +44,7 @@ def computed_in_turn(X: Any, vectors: Sequence[Any]) -> Iterator[Part]:
     return (_dask().compute(*part) for part in delayed_parts(X, vectors))
 
 
-def results_of(function: Callable[..., Any], X: Any, vectors: Sequence[Any]) -> list[Any]:
+def computed_results(function: Callable[..., Any], X: Any, vectors: Sequence[Any]) -> list[Any]:
     task = _dask().delayed(function)
     return list(_dask().compute(*(task(*part) for part in delayed_parts(X, vectors))))
 

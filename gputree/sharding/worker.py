@@ -1,7 +1,9 @@
 """The tasks that run on a Dask worker, and the place that they share there."""
 
+import functools
 import threading
-from collections.abc import Sequence
+import traceback
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -56,6 +58,21 @@ def open_place(key: str, request: Sealed, limit: int | None) -> _WorkersPlace:
     return place
 
 
+def _task(function: Callable[..., Sealed]) -> Callable[..., Sealed]:
+    """Dask keeps a failed task's traceback, which must not keep the place."""
+
+    @functools.wraps(function)
+    def run(*arguments: Any) -> Sealed:
+        try:
+            with naming_exhausted_memory():
+                return function(*arguments)
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+    return run
+
+
 def _place(key: str) -> _WorkersPlace:
     address = distributed.get_worker().address
     if (place := _PLACES.get((key, address))) is None:
@@ -63,26 +80,26 @@ def _place(key: str) -> _WorkersPlace:
     return place
 
 
+@_task
 def load(key: str, request: Sealed, number: int, *part: Any) -> Sealed:
     (name, read), place = request.value, _place(key)
-    if len(part[0]):
-        piece = read(number, part)
+    if piece := read(number, part):
         with place.loading:
             place.add(name, piece, place.spill)
     return Sealed(None)
 
 
+@_task
 def serve(key: str, n_rounds: int, requests: Sealed) -> Sealed:
     place, answer = _place(key), None
     place.spill.close()
     place.n_rounds += 1
     if place.n_rounds != n_rounds:  # it was restarted, or Dask ran a task twice
         raise lost(distributed.get_worker().address)
-    with naming_exhausted_memory():
-        for method, *arguments in map(cloudpickle.loads, requests.value):
-            result = method(place, *arguments)
-            answer = answer if result is None else result
-        return Sealed(with_arrays(to_host, answer))
+    for method, *arguments in map(cloudpickle.loads, requests.value):
+        result = method(place, *arguments)
+        answer = answer if result is None else result
+    return Sealed(with_arrays(to_host, answer))
 
 
 def fold(place: Place, name: Name, step: Step[Any], into: Any, arguments: Sequence[Any]) -> Any:
@@ -95,11 +112,13 @@ def fold(place: Place, name: Name, step: Step[Any], into: Any, arguments: Sequen
     return into
 
 
+@_task
 def pick(key: str, number: int, index: int) -> Sealed:
     return Sealed(_place(key).items(Name(number), index))
 
 
+@_task
 def finish_job(key: str, request: Sealed, picked: list[Sealed]) -> Sealed:
     (finish, job), device = request.value, _place(key).device
-    with naming_exhausted_memory(), device.selected():
+    with device.selected():
         return Sealed(finish(device, [item for own in picked for item in own.value], job))

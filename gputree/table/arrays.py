@@ -67,7 +67,8 @@ def read_array(name: str, values: Array, missing: Array | None = None) -> Typed:
 
 def read_objects(name: str, values: list[Any]) -> Typed:
     """Read Python objects, which must be all text, all numbers, all dates, and so on."""
-    if all(type(value) is float for value in values):
+    # NaN alone says nothing of a column's type.
+    if all(type(value) is float for value in values) and not all(map(is_missing, values)):
         return read_array(name, np.array(values))
     first_seen: dict[Any, int] = defaultdict(count().__next__)
     try:

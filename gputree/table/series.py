@@ -1,6 +1,7 @@
 """One column from a pandas, Polars, Arrow or cuDF series."""
 
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -155,6 +156,9 @@ def _read_dictionary(name: str, array: Any, *, declared: bool, ordered: bool) ->
 
 
 def _read_decimals(name: str, array: Any) -> Typed:
+    if array.type.scale == 0:
+        with suppress(ValueError):  # beyond 64 bits
+            return _read_arrow(name, array.cast("int64"))
     # Arrow's direct cast is not correctly rounded: 0.1 need not become the float 0.1.
     floats = array.cast("string").cast("float64")
     if len(floats.unique()) == len(array.unique()):

@@ -44,6 +44,8 @@ def common_target(targets: Sequence[Target]) -> Target:
     found = [target.classes for target in targets if target.classes is not None]
     if len({own.dtype.kind in "OU" for own in found}) > 1:
         raise ValueError(_MIXED_LABELS)
+    if {own.dtype.kind for own in found} == {"i", "u"} and all(own[0] >= 0 for own in found):
+        found = [own.astype(np.uint64) for own in found]  # or NumPy would round them to floats
     classes = np.unique(np.concatenate(found))
     if not all(target.levels for target in targets):
         return replace(first, classes=classes, class_order=None, levels=())
@@ -59,15 +61,10 @@ def common_target(targets: Sequence[Target]) -> Target:
 
 def in_classes_of(target: Target, common: Target) -> Target:
     """One of the targets that `common_target` was given, in its terms."""
-    values = target.values
-    if (
-        target.classes is not None
-        and common.classes is not None
-        and len(target.classes) < len(common.classes)
-    ):
-        values = beside(values, np.searchsorted(common.classes, target.classes).astype(np.int32))[
-            values
-        ]
+    values, own, classes = target.values, target.classes, common.classes
+    if own is not None and classes is not None and len(own) < len(classes):
+        positions = classes.searchsorted(own.astype(classes.dtype)).astype(np.int32)
+        values = beside(values, positions)[values]
     return replace(common, values=values, weights=target.weights)
 
 

@@ -1,5 +1,6 @@
 """A real cluster, whose workers are other processes."""
 
+import gc
 import os
 import signal
 import time
@@ -122,6 +123,22 @@ def test_a_workers_error_reaches_the_caller(client):
         DecisionTreeClassifier().fit(
             X.map_blocks(lambda _: 1 / 0, meta=np.ones((0, 2))), y[::-1] > 0
         )
+
+
+def test_a_failed_fit_lets_go_of_the_partitions(client):
+    with pytest.raises(ValueError, match="no column 'absent'") as caught:
+        DecisionTreeClassifier().fit(dd.from_pandas(frame_for("cart"), npartitions=4), "absent")
+    gc.collect()
+    assert caught.traceback and eventually(lambda: not any(client.has_what().values()))
+
+
+def test_a_fit_inside_a_task_does_not_wait_for_its_own_thread(client):
+    X, y = make_array(2)
+
+    def fit():
+        return DecisionTreeClassifier().fit(da.from_array(X, 200), y).tree_
+
+    assert client.submit(fit).result(timeout=120) == DecisionTreeClassifier().fit(X, y).tree_
 
 
 def use_emulator():

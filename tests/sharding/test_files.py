@@ -155,6 +155,21 @@ def test_dictionaries_that_differ_are_sorted_and_those_that_agree_are_kept():
     assert_same_model(model, DecisionTreeClassifier().fit(whole, "label"))
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_files_whose_types_differ_lose_nothing(step, tmp_path):
+    labels = np.array([1, 2**63 + 1, 2**63 + 2], np.uint64).repeat(2000)
+    narrow = {"x": np.ones(2000, "f4"), "n": np.ones(2000, "i1"), "label": labels[:2000]}
+    wide = {"x": np.repeat([1 + 1e-9, 1 + 2e-9], 2000), "n": 0.5, "label": labels[2000:]}
+    frames = [pd.DataFrame(narrow), pd.DataFrame(wide)][::step]
+    for number, frame in enumerate(frames):
+        frame.to_parquet(tmp_path / f"{number}.parquet")
+    model = DecisionTreeClassifier(memory_limit="200kB").fit(ds.dataset(tmp_path), "label")
+    assert_same_model(model, DecisionTreeClassifier().fit(pd.concat(frames), "label"))
+    frames[0].assign(n="text").to_parquet(tmp_path / "0.parquet")
+    with pytest.raises(ValueError, match=r"'n' has mixed types: .*0\.parquet and .*1\.parquet"):
+        model.fit(ds.dataset(tmp_path), "label")
+
+
 def test_integers_that_have_gaps_in_only_some_shards():
     extremes = np.resize([2**63 - 1, -(2**63), 5], 2000)
     gaps = pa.array(np.resize([5, 6], 2000), mask=np.arange(2000) % 3 == 0)

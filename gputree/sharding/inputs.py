@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing
 from gputree.backends.shelf import forget_pages, mapping_of
 from gputree.memory import DEFAULT_LIMIT
 from gputree.sharding import partitions
-from gputree.sharding.files import is_arrow_source, listed_rows, schema_of, tables_of
+from gputree.sharding.files import ROW_OVERHEAD, is_arrow_source, listed_rows, schema_of, tables_of
 from gputree.sharding.partitions import VECTORS, Part, has_rows, is_dask
 from gputree.table.target import check_length
 
@@ -46,7 +46,7 @@ def parts_of(
         is_known = columns and set(wanted) <= set(schema_of(X).names)
         tables = tables_of(X, n_bytes, list(dict.fromkeys(wanted)) if is_known else None)
     else:
-        step = max(n_bytes // (X[0].nbytes + 32), _LEAST_ROWS)
+        step = max(n_bytes // (X[0].nbytes + ROW_OVERHEAD), _LEAST_ROWS)
         tables = (X[start : start + step] for start in range(0, len(X), step))
     for table in tables:
         rows, first = slice(first, first + len(table)), first + len(table)
@@ -64,5 +64,5 @@ def results_of(
 ) -> list[Any]:
     """`function(*part)` for each part of a lazy table, computed where the part is."""
     if is_dask(X):
-        return partitions.results_of(function, X, vectors)
+        return partitions.computed_results(function, X, vectors)
     return [function(*part) for part in parts_of(X, vectors, columns=columns)]
