@@ -75,7 +75,7 @@ def time_read(folder):
 
 
 def traffic_by_level(fit):
-    """Bytes on the loopback interface, where a result passes twice if the scheduler relays it."""
+    """Bytes on the loopback interface, in both directions."""
     marks, split = [], Grower._split
 
     def mark():
@@ -96,7 +96,7 @@ def time_dask(arguments):
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
     for n_rows in (1_000_000, 10_000_000):
         data, expected, seconds = in_memory(n_rows)
-        with Client(direct_to_workers=True, **options) as client:
+        with Client(**options) as client:
             X, y = (
                 da.concatenate(
                     [

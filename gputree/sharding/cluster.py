@@ -10,7 +10,7 @@ import copy
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import cloudpickle
@@ -18,7 +18,6 @@ import dask
 import distributed
 import numpy as np
 from dask.base import is_dask_collection
-from distributed.utils import thread_state
 
 from gputree.backends.cpu import CpuDevice
 from gputree.backends.device import Device
@@ -36,7 +35,8 @@ _MOST_PAUSED_POLLS = 240
 def current_cluster(limit: int | None) -> Iterator["Cluster | None"]:
     """The cluster of the current client, if there is one."""
     with ExitStack() as stack:
-        if hasattr(thread_state, "key"):  # a task must give up its thread
+        with suppress(ValueError):  # not in a task, which would have to give up its thread
+            distributed.get_worker()
             stack.enter_context(distributed.worker_client())
         try:
             cluster = stack.enter_context(closing(Cluster(distributed.get_client(), limit)))
