@@ -102,7 +102,7 @@ def _parquet_batches(
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    wanted = pa.schema([schema.field(name) for name in columns or schema.names])
+    wanted = pa.schema([schema.field(name) for name in columns or schema.names], schema.metadata)
     stored = set(wanted.names) & set(fragment.physical_schema.names)
     # The other columns have one value throughout: that in a folder's name, or none.
     others = [name for name in wanted.names if name not in stored]

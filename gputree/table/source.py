@@ -63,7 +63,7 @@ def open_frame(X: Any) -> Source | None:
         if is_series(X) or not hasattr(X, "__arrow_c_stream__"):
             return None
         frame = nw.from_arrow(X, backend="pyarrow")
-    if saved_indexes := list(filter(_SAVED_INDEX.fullmatch, frame.columns)):
+    if saved_indexes := _saved_indexes(frame):
         frame = frame.drop(saved_indexes)
     native, names = frame.to_native(), frame.columns
     # Polars would also turn dates and decimals into floats.
@@ -85,6 +85,13 @@ def matrix_of_numbers(source: Source) -> Array | None:
         return source.matrix
     matrix = source.to_numpy()
     return matrix if matrix.dtype in PLAIN_DTYPES and not may_be_rounded(matrix) else None
+
+
+def _saved_indexes(frame: "nw.DataFrame[Any]") -> list[str]:
+    """Columns that pandas and Dask would read back as the index. An id there could leak y."""
+    metadata = frame.to_native().schema.pandas_metadata if frame.implementation.is_pyarrow() else {}
+    listed = (metadata or {}).get("index_columns", [])
+    return [name for name in frame.columns if name in listed or _SAVED_INDEX.fullmatch(name)]
 
 
 def _open_pandas_like(X: Any) -> Source:

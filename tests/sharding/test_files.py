@@ -141,6 +141,16 @@ def test_groups_validation_data_and_filters(tmp_path):
     assert trees[0] == trees[1]
 
 
+@pytest.mark.parametrize("name", [None, "customer"])
+def test_a_saved_index_is_not_a_feature(name, tmp_path):
+    frame = frame_for("cart")  # sorted by the label, which its index would give away
+    frame.index = pd.Index(np.arange(len(frame)) ** 2, name=name)
+    dataset, expected = write(tmp_path, [frame[:1000], frame[1000:]]), fitted("cart", frame)
+    for X in (dataset, dataset.to_table(), dataset.scanner(), dataset.scanner().to_reader()):
+        assert_same_model(fitted("cart", X, memory_limit=LIMIT), expected)
+    assert np.array_equal(expected.predict(dataset), expected.predict(frame))
+
+
 def test_dictionaries_that_differ_are_sorted_and_those_that_agree_are_kept():
     def batch(*words):
         codes = pa.array(np.arange(2000) % len(words), pa.int8())
