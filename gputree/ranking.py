@@ -50,8 +50,9 @@ class RankedSplit:
 class Ranking(Mapping[str, RankedSplit]):
     """Splits by feature name, best first. Prints as a table."""
 
-    def __init__(self, splits: list[RankedSplit]) -> None:
+    def __init__(self, splits: list[RankedSplit], is_regression: bool) -> None:
         self._splits = {split.feature: split for split in splits}
+        self._n_shown = _HEADINGS.index("split info") if is_regression else len(_HEADINGS)
 
     def __getitem__(self, feature: str) -> RankedSplit:
         return self._splits[feature]
@@ -63,7 +64,7 @@ class Ranking(Mapping[str, RankedSplit]):
         return len(self._splits)
 
     def __repr__(self) -> str:
-        rows = [_HEADINGS, *map(_cells, self.values())]
+        rows = [row[: self._n_shown] for row in (_HEADINGS, *map(_cells, self.values()))]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         formats = [f"{{:{'<' if place < 2 else '>'}{width}}}" for place, width in enumerate(widths)]
         return "\n".join("  ".join(formats).format(*row) for row in rows)
@@ -111,7 +112,7 @@ def rank_splits(
         shard = Shard(column, outcomes_of(target), open_device(device, estimator._n_threads()))
         stump = grow_stump(Shards.whole(shard, own_schema, target), own)
         splits.append(_describe(stump, own_schema))
-    return Ranking(_best_first(splits, settings, schema, stump.tree.weight[0]))
+    return Ranking(_best_first(splits, settings, schema, stump.tree.weight[0]), reader.regression)
 
 
 def _read(

@@ -87,6 +87,7 @@ def test_each_feature_has_scikit_learns_stump():
         after = stump.impurity[1:] @ stump.n_node_samples[1:] / len(y)
         assert split.impurity_after == pytest.approx(after)
         assert split.threshold == pytest.approx(stump.threshold[0], abs=1e-7)
+    assert str(rank_splits(X, y, "squared_error")).splitlines()[0].endswith("after      gain")
 
 
 @pytest.mark.parametrize(
