@@ -1,6 +1,7 @@
 """Keeps shards' arrays between passes: on the GPU, in memory or in files, as there is room."""
 
 import dataclasses
+import errno
 import mmap
 import tempfile
 import weakref
@@ -83,10 +84,15 @@ class Spill:
             self._file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
             self._file.flush()
         except OSError as error:
+            remedy = (
+                "Allow more with ulimit -n, use fewer folds"
+                if error.errno == errno.EMFILE
+                else "Free some space, point TMPDIR at a larger disk"
+            )
             raise OSError(
                 error.errno,
                 f"Cannot spill rows to {tempfile.gettempdir()}: {error.strerror}. "
-                "Free some space, point TMPDIR at a larger disk, or raise memory_limit.",
+                f"{remedy}, or raise memory_limit.",
             ) from None
         start, self._used = self._used, self._used + -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
         return self._mapped[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
