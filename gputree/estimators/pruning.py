@@ -19,7 +19,7 @@ from gputree.grower import grow
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.cross_validation import PruningTable, cross_validate
 from gputree.pruning.error_based import collapse, prune_error_based
-from gputree.pruning.folds import Splitter
+from gputree.pruning.folds import FoldMaker
 from gputree.pruning.merging import merge_same_class
 from gputree.pruning.pessimistic import prune_pessimistic
 from gputree.pruning.raising import prune_with_raising
@@ -180,12 +180,12 @@ class _Fit:
     def reduced_error(self) -> Tree:
         if self.given.validation is not None:
             return prune_reduced_error(self.grow(), Sample(self.given.validation))
-        rows, held_out = self._splitter().hold_out(self.model.validation_fraction)
+        rows, held_out = self._fold_maker().hold_out(self.model.validation_fraction)
         return prune_reduced_error(self.grow(rows), self.sample(held_out))
 
     def cross_validated(self) -> tuple[Tree, PruningTable]:
         scoring = read_scoring(self.model, self.given.X, self.given.shards.target)
-        folds = self._splitter().folds(self.model.cv, self.given.X)
+        folds = self._fold_maker().folds(self.model.cv, self.given.X)
         path, *fold_paths = (
             CostComplexityPath(self.grow(rows, number, len(folds) + 1))
             for number, rows in enumerate([None, *(fold.training for fold in folds)])
@@ -203,6 +203,6 @@ class _Fit:
         )
         return path.subtree(table.alpha[table.chosen]), table
 
-    def _splitter(self) -> Splitter:
+    def _fold_maker(self) -> FoldMaker:
         seed = 0 if self.model.random_state is None else self.settings.seed
-        return Splitter(self.given.shards, self.given.groups, seed)
+        return FoldMaker(self.given.shards, self.given.groups, seed)

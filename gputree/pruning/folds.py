@@ -27,7 +27,7 @@ class _Column(NamedTuple):
     has_weight: NDArray[np.bool_]
 
 
-class Splitter:
+class FoldMaker:
     """Divides the rows that have any weight. Classes are spread evenly and groups stay whole."""
 
     def __init__(self, shards: Shards, groups: NDArray[Any] | None, seed: int) -> None:

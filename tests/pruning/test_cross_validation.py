@@ -7,7 +7,7 @@ from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, ShuffleSplit
 
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from gputree.pruning.cross_validation import GRID_SIZE
-from gputree.pruning.folds import Splitter
+from gputree.pruning.folds import FoldMaker
 from gputree.pruning.sample import Sample
 
 CV = {"pruning": "cross_validation"}
@@ -110,7 +110,7 @@ def test_sorted_rows_and_a_class_of_one_row(cv):
 def folds_of(model, y, weights=None, groups=None):
     """The rows that each fold is grown on and judged on."""
     with model._opened(np.arange(len(y))[:, None], y, weights, groups=groups) as given:
-        folds = Splitter(given.shards, given.groups, 0).folds(model.cv, None)
+        folds = FoldMaker(given.shards, given.groups, 0).folds(model.cv, None)
         return [[Sample(given.shards, rows).positions() for rows in fold] for fold in folds]
 
 
