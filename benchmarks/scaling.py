@@ -9,6 +9,7 @@ import multiprocessing
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -19,11 +20,12 @@ import pyarrow.parquet as pq
 from benchmarks.data import Generated, Source
 from benchmarks.measure import median_seconds, time_once, watch_memory
 from gputree import DecisionTreeClassifier
-from gputree.grower.levels import Grower
+from gputree.backends.splitting import Splitter
 
 DEPTH = 10
 FILE_ROWS = 1_000_000
 IN_MEMORY_ROWS = 10_000_000
+DASK_ROWS = 1_000_000, 10_000_000, 40_000_000  # the last has finer bins
 
 
 def tree(**parameters):
@@ -75,18 +77,21 @@ def time_read(folder):
 
 
 def traffic_by_level(fit):
-    """Bytes on the loopback interface, in both directions."""
-    marks, split = [], Grower._split
+    """Bytes on the loopback interface, in both directions, and how many cells were refined."""
+    marks, n_cells, split = [], [], Splitter.split
 
     def mark():
         marks.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent)
 
-    Grower._split = lambda *arguments: (mark(), split(*arguments))[1]
-    try:
+    def marked_split(*arguments):
+        mark()
+        found = split(*arguments)
+        n_cells.append(found.n_refined)
+        return found
+
+    with mock.patch.object(Splitter, "split", marked_split):
         mark(), fit(), mark()
-    finally:
-        Grower._split = split
-    return np.diff(marks)
+    return np.diff(marks), sum(n_cells)
 
 
 def time_dask(arguments):
@@ -94,7 +99,7 @@ def time_dask(arguments):
     from distributed import Client, wait
 
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    for n_rows in (1_000_000, 10_000_000):
+    for n_rows in DASK_ROWS:
         data, expected, seconds = in_memory(n_rows)
         with Client(**options) as client:
             X, y = (
@@ -109,11 +114,10 @@ def time_dask(arguments):
             wait([X, y])
             assert tree().fit(X, y).tree_ == expected.tree_
             on_dask = np.median([time_once(lambda: tree().fit(X, y))[0] for _ in range(3)])  # noqa: B023
-            sent = traffic_by_level(lambda: tree().fit(X, y)) / 1e6  # noqa: B023
+            sent, n_cells = traffic_by_level(lambda: tree().fit(X, y))  # noqa: B023
         print(f"{n_rows:,} rows: {seconds:.2f} s in memory, {on_dask:.2f} s on Dask")
-        print(
-            f"  MB sent: set-up {sent[0]:.1f}, by level {sent[1:].round(1)}, all {sent.sum():.0f}"
-        )
+        print(f"  MB sent at set-up and by level: {np.round(sent / 1e6, 1).tolist()}")
+        print(f"  {sent.sum() / 1e6:,.0f} MB in all; {n_cells / n_rows:.2f} cells refined a row")
 
 
 def main():

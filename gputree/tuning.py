@@ -11,6 +11,7 @@ class Tuning:
     small_rows: int  # a node this small is sorted, if a feature's histogram is 256 x 2 counts
     most_small_rows: int  # the same, however large the histograms are
     fine_rows: int  # nodes this large may have the table coded into finer bins
+    shared_rows: int  # so is a table with this many rows on each of several workers
     pool_cells: int  # small nodes wait until they hold this many cells
     batch_bytes: int  # for the histograms of the nodes that are searched together
     round_cells: int  # refined together
@@ -36,6 +37,7 @@ CPU = Tuning(
     small_rows=512,
     most_small_rows=32768,
     fine_rows=32768,
+    shared_rows=2**24,
     pool_cells=2**24,
     batch_bytes=48 * MEBIBYTE,
     round_cells=2**22,
@@ -48,6 +50,7 @@ CUDA = Tuning(
     small_rows=128,
     most_small_rows=1024,
     fine_rows=32768,
+    shared_rows=2**24,
     pool_cells=2**27,
     batch_bytes=256 * MEBIBYTE,
     round_cells=2**22,

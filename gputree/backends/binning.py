@@ -19,8 +19,9 @@ from gputree_kernels.cells import MISSING_KEY, Source
 from gputree_kernels.cpu.edges import index_edges, place_edges
 from gputree_kernels.steps.coding import N_SLOTS, Binning, Index, code_rows
 
-_BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a byte's worth
-_FINE_EDGES = 2046
+BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a byte's worth
+SHARED_EDGES = 1022  # for a table that several processes share
+FINE_EDGES = 2046  # for faint signal
 _SAMPLE_PER_BIN = 32
 _C45_VALUES = 2048  # C4.5 refines every bin of several values, so it gives up to this many a bin
 _FIRST_HASHED = 3
@@ -36,7 +37,7 @@ class Grain(NamedTuple):
 
     max_bins: int | None
     is_c45: bool
-    is_fine: bool = False
+    n_edges: int  # at most, for an exact tree
 
 
 class Bins(NamedTuple):
@@ -52,9 +53,9 @@ def no_binning(device: Device) -> Binning:
 
 def choose_bins(shards: Spread[Shard], n_levels: NDArray[np.int64], grain: Grain) -> Bins:
     """Bins for the rows that have weight. A nominal feature has one for each of its `n_levels`."""
-    device, (max_bins, is_c45, is_fine) = shards.venue.device, grain
-    limit = max_bins - 1 if max_bins else _FINE_EDGES if is_fine else _BYTE_EDGES
-    size = _SAMPLE_PER_BIN * (_C45_VALUES // 2 if is_c45 else max(limit, _BYTE_EDGES))
+    device, (max_bins, is_c45, n_edges) = shards.venue.device, grain
+    limit = max_bins - 1 if max_bins else n_edges
+    size = _SAMPLE_PER_BIN * (_C45_VALUES // 2 if is_c45 else max(limit, BYTE_EDGES))
     rows = shards.map(Shard.weighty_rows)
     n_rows, layouts = sum(rows.collect(len)), np.max(shards.collect(_kinds), axis=0)
     if max_bins is None:
@@ -106,7 +107,7 @@ def _kinds(shard: Shard) -> Layouts:
 def _c45_limits(sample: NDArray[np.int64]) -> NDArray[np.int64]:
     n_values = np.count_nonzero(sample[:, 1:] != sample[:, :-1], axis=1) + 1
     is_few = n_values <= min(_C45_VALUES, sample.shape[1] // 4)
-    return np.where(is_few, np.maximum(2 * n_values, _BYTE_EDGES), _BYTE_EDGES)
+    return np.where(is_few, np.maximum(2 * n_values, BYTE_EDGES), BYTE_EDGES)
 
 
 def _edges(

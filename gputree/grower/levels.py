@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends import Shards
-from gputree.backends.binning import Bins, no_binning
+from gputree.backends.binning import FINE_EDGES, Bins, no_binning
 from gputree.backends.cpu import on_host
 from gputree.backends.device import Device
 from gputree.backends.members import Indices, Members
@@ -47,7 +47,7 @@ class Grower:
     def __init__(self, shards: Shards, settings: Settings, roots: Roots, monitor: Monitor) -> None:
         self._shards, self._device = shards, shards.device
         self._settings, self._monitor = settings, monitor
-        self._grain = grain_for(settings)
+        self._grain = grain_for(shards, settings)
         self._rules, self._store = roots.rules, NodeStore(roots.nodes)
         on_device = shards.device.upload_all(roots.rules)
         self._tables = {name: getattr(on_device, name) for name in ("features", "logs")}
@@ -136,7 +136,7 @@ class Grower:
             sizes = children[(children[:, at.IS_OPEN] > 0) & ~is_small, at.SIZE]
             least = _RECODED_SHARE * self._shards.n_rows, len(sizes) * self._device.tuning.fine_rows
             if sizes.sum() > max(least):
-                self._grain = self._grain._replace(is_fine=True)
+                self._grain = self._grain._replace(n_edges=FINE_EDGES)
         self._monitor.lap("partition")
         self._report(nodes[:, at.SIZE].sum())
 
@@ -232,7 +232,7 @@ def _grow_moved(device: Device, parcels: list[Parcel], task: tuple[_Job, Nodes])
     shards = Shards.whole(shard, schema, target)
     if bins is not None:
         on_device = device.upload_all(bins.on_host)
-        shards.known_bins[grain_for(settings)] = bins._replace(on_device=on_device)
+        shards.known_bins[grain_for(shards, settings)] = bins._replace(on_device=on_device)
     start = Roots(rules, roots, Spread.of(shards.parts.venue, [members]))
     store = Grower(shards, settings, start, Monitor(None, None)).run()
     return store.nodes, store.listed

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.backends import Shards
-from gputree.backends.binning import Grain
+from gputree.backends.binning import BYTE_EDGES, SHARED_EDGES, Grain
 from gputree.settings import Algorithm, Settings
 from gputree.table.schema import Schema
 from gputree_kernels import fields as at
@@ -47,8 +47,12 @@ def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool
     )
 
 
-def grain_for(settings: Settings) -> Grain:
-    return Grain(settings.max_bins, is_c45=settings.algorithm is Algorithm.C45)
+def grain_for(shards: Shards, settings: Settings) -> Grain:
+    """Smaller bins leave fewer cells to send and sort, which in a cluster falls to one process."""
+    n_places = shards.parts.venue.n_places
+    is_shared = n_places > 1 and shards.n_rows >= n_places * shards.device.tuning.shared_rows
+    n_edges = SHARED_EDGES if is_shared else BYTE_EDGES
+    return Grain(settings.max_bins, settings.algorithm is Algorithm.C45, n_edges)
 
 
 def counts_towards_average(schema: Schema, total_weight: float) -> NDArray[np.bool_]:

@@ -186,7 +186,7 @@ def test_finer_bins_for_pure_noise(device, monkeypatch):
     monkeypatch.setattr("gputree.grower.levels._MOSTLY_REFINED", 0)
     monkeypatch.setattr(Shards, "bins", lambda own, grain: grains.add(grain) or bins(own, grain))
     assert model.fit(X, y).tree_ == usual
-    assert {grain.is_fine for grain in grains} == {False, True}
+    assert {grain.n_edges for grain in grains} == {254, 2046}
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, ID3Classifier, C45Classifier])

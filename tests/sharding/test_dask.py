@@ -12,7 +12,8 @@ from sharded import CASES, assert_same_model, cut, fitted, frame_for
 from sklearn.base import clone
 
 from engine.tables import make_array
-from gputree import DecisionTreeClassifier, DecisionTreeRegressor
+from gputree import DecisionTreeClassifier, DecisionTreeRegressor, tuning
+from gputree.backends import Shards
 from gputree.backends.splitting import Splitter
 
 distributed = pytest.importorskip("distributed")
@@ -71,6 +72,18 @@ def test_dask_arrays(y_chunks, client):
     assert model.predict_proba(rows).shape == (20_000, 2)
     np.testing.assert_array_equal(model.predict(rows).compute(), expected.predict(X), strict=True)
     assert model.score(rows, labels) == expected.score(X, y)
+
+
+@pytest.mark.parametrize("max_bins", [None, 16])
+def test_large_shards_get_finer_bins_and_the_same_tree(max_bins, client, monkeypatch):
+    X, y = make_array(2, n_rows=60_000)
+    model = DecisionTreeClassifier(max_depth=7, max_bins=max_bins)
+    expected, grains, bins = clone(model).fit(X, y), [], Shards.bins
+    monkeypatch.setattr(tuning.CPU, "shared_rows", 30_000)
+    monkeypatch.setattr(Shards, "bins", lambda shards, g: grains.append(g) or bins(shards, g))
+    frame = pd.DataFrame(X).add_prefix("x").assign(label=y)
+    assert model.fit(spread(client, cut(frame, 4, seed=0)), "label").tree_ == expected.tree_
+    assert grains[0].n_edges == 1022
 
 
 def test_predictions_are_lazy_and_belong_to_the_model_that_was_asked(client):
