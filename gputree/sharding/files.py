@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-_BATCH_ROWS = 2**17
+_BATCH_ROWS, _LEAST_BATCH_ROWS = 2**17, 1024
 ROW_OVERHEAD = 32  # bytes that reading a row takes besides its cells
 _PARQUET_OPTIONS = {"buffer_size": 2**16, "pre_buffer": False, "page_checksum_verification": True}
 
@@ -43,7 +43,9 @@ def batches_of(
         yield from source.to_batches() if isinstance(source, ds.Scanner) else source
         return
     # Left alone, Arrow reads many files ahead and keeps each one's bytes until its last row.
-    options = {"columns": columns, "batch_size": batch_rows, "batch_readahead": 1}
+    # It also decodes ahead of its reader: a gigabyte with threads, and some batches without.
+    options = {"columns": columns, "batch_readahead": 1, "use_threads": False}
+    options["batch_size"] = max(batch_rows // 8, _LEAST_BATCH_ROWS)
     if isinstance(getattr(source, "format", None), ds.ParquetFileFormat):
         options["fragment_scan_options"] = ds.ParquetFragmentScanOptions(
             use_buffered_stream=True, **_PARQUET_OPTIONS
@@ -124,11 +126,12 @@ def tables_of(source: Any, n_bytes: int, columns: Sequence[str] | None = None) -
     import pyarrow as pa
 
     row_bytes = 8 * len(columns or schema_of(source)) + ROW_OVERHEAD
-    batch_rows, batches, size = min(max(n_bytes // row_bytes, 1024), _BATCH_ROWS), [], 0
+    batch_rows = min(max(n_bytes // row_bytes, _LEAST_BATCH_ROWS), _BATCH_ROWS)
+    batches, size = [], 0
     for batch in batches_of(source, columns, batch_rows):
         batches.append(batch)
         size += batch.nbytes + ROW_OVERHEAD * len(batch)
-        if size >= max(n_bytes, 1024 * ROW_OVERHEAD):
+        if size >= max(n_bytes, _LEAST_BATCH_ROWS * ROW_OVERHEAD):
             yield pa.Table.from_batches(batches)
             batches, size = [], 0
     if batches:

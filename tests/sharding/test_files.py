@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -231,6 +232,16 @@ def test_a_large_row_group_is_not_held_whole(tmp_path):
     pq.write_table(table, tmp_path / "t.parquet", use_dictionary=False)
     before, batches = pa.total_allocated_bytes(), batches_of(ds.dataset(tmp_path), None, 10_000)
     assert max(pa.total_allocated_bytes() - before for _ in batches) < table.nbytes / 2
+
+
+def test_a_filtered_dataset_is_not_read_ahead(tmp_path):
+    table = pa.table([*np.random.default_rng(0).random((2, 4_000_000))], ["a", "b"])
+    pq.write_table(table, tmp_path / "t.parquet", 10_000, use_dictionary=False)
+    before = pa.total_allocated_bytes()
+    batches = batches_of(ds.dataset(tmp_path).filter(ds.field("a") > 0.01))
+    next(batches)
+    time.sleep(0.3)  # in which a reader that ran ahead would finish
+    assert pa.total_allocated_bytes() - before < table.nbytes / 2
 
 
 def test_sizes():
