@@ -17,10 +17,7 @@ from ..compiling import Array, compiled, int64, record
 from ..primitives import Team, load_float, single_bits_of, unsigned
 from ..rows import rows_of_task
 
-# A value's slot is the leading bits of its distance from the median, as a float32: 64 an octave.
-SLOT_SHIFT = 17
-N_SLOTS = 2**32 >> SLOT_SHIFT
-NEGATIVE_SLOTS = N_SLOTS // 2  # where the sign bit is set
+SIGN_BIT = 2**31  # of a float32
 _LINEAR_STEPS = 2
 
 
@@ -33,9 +30,13 @@ class Binning(NamedTuple):
 
 
 class Index(NamedTuple):
-    """Leads from a value to its bin in a step or two, for some consecutive features."""
+    """Leads from a value to its bin in a step or two, for some consecutive features.
+
+    A value's slot is the leading bits of its distance from the median, as a float32.
+    """
 
     first_feature: int
+    shift: int  # the bits that a slot leaves out
     float_edges: Array  # the edges of the features that are floats
     centres: Array
     slots: Array  # for each feature and slot, the first bin that a value there can be in
@@ -46,20 +47,24 @@ class Coder(NamedTuple):
     edges: Array
     float_edges: Array
     centre: float
+    shift: int
     slots: Array
 
 
 @compiled
 def coder_of(binning: Binning, index: Index, feature: int) -> Coder:
     first, stop = binning.first_bin[feature], binning.first_bin[feature + 1]
-    edges, float_edges = binning.edges[first:stop], index.float_edges[first:stop]
-    place = feature - index.first_feature
-    return Coder(edges, float_edges, index.centres[place], index.slots[place])
+    place, skipped = feature - index.first_feature, binning.first_bin[index.first_feature]
+    edges, float_edges = (
+        binning.edges[first:stop],
+        index.float_edges[first - skipped : stop - skipped],
+    )
+    return Coder(edges, float_edges, index.centres[place], index.shift, index.slots[place])
 
 
 @compiled
 def slot_of(coder: Coder, number: float) -> int:
-    return single_bits_of(number - coder.centre) >> SLOT_SHIFT
+    return single_bits_of(number - coder.centre) >> coder.shift
 
 
 @compiled
@@ -78,7 +83,8 @@ def _locate(coder: Coder, edges: Array, value: Any, number: float) -> int:
         if not value > edges[unsigned(code)]:
             return code
     # Negative distances run backwards, and are followed by the first positive one.
-    following = slot + 1 if slot < NEGATIVE_SLOTS else (slot - 1) * int64(slot > NEGATIVE_SLOTS)
+    negative = SIGN_BIT >> coder.shift
+    following = slot + 1 if slot < negative else (slot - 1) * int64(slot > negative)
     return first_at_least(edges, value, code + 1, int64(coder.slots[unsigned(following)]))
 
 
