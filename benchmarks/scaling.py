@@ -86,7 +86,7 @@ def traffic_by_level(fit):
     def marked_split(*arguments):
         mark()
         found = split(*arguments)
-        n_cells.append(found.n_refined)
+        n_cells.append(found.n_refined if found else 0)
         return found
 
     with mock.patch.object(Splitter, "split", marked_split):

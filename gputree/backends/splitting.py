@@ -59,6 +59,14 @@ class Found(NamedTuple):
     n_refined: int  # cells
 
 
+class _Marked(NamedTuple):
+    """The bins that could hide a better cut. Each one's cells are a run."""
+
+    n_runs: int
+    n_cells: int
+    longest: int
+
+
 def weigh(shards: Shards, rules: Rules, members: Spread[Members], nodes: Nodes) -> None:
     """Fill in a generation's scales and totals."""
     nodes[:, SUMS], nodes[:, SCALE] = 0, SMALLEST
@@ -93,9 +101,13 @@ class Splitter:
         rules: tuple[Rules, Rules],
         subject: Subject,
         counting: Counting,
+        most_refined: float,
         lap: Callable[[str], None],
-    ) -> Found:
-        """Find the nodes' splits, and each entry's branch. `rules` are the host's and device's."""
+    ) -> Found | None:
+        """Find the nodes' splits, and each entry's branch. `rules` are the host's and device's.
+
+        Gives up, with None, if more than `most_refined` cells would have to be refined.
+        """
         device, nodes, binning = self._device, subject.nodes, self._binning
         n_nodes, nodes[:, at.SCORE] = len(nodes), at.NO_SPLIT
         # One buffer, so that the results cost one transfer.
@@ -110,7 +122,10 @@ class Splitter:
         levels = level_scratch(device, rules[0], pairs.n_teams, self._most_levels)
         device.launch(scanning.scan_bins, pairs, rules[1], binning, search, levels)
         lap("scan")
-        runs, n_refined = self._refine(rules[1], subject, search, pairs)
+        marked = self._mark(rules[1], search, pairs)
+        if marked.n_cells > most_refined:
+            return None
+        runs = self._refine(rules[1], subject, search, marked)
         lap("refine")
         each = Crew(n_nodes, min(pairs.n_teams, n_nodes), pairs.n_lanes)
         search, listed = search._replace(pads=device.pads(each, rules[0])), results[sizes[1] :]
@@ -121,7 +136,7 @@ class Splitter:
         found, tallies, listed = np.split(to_host(results), sizes)
         tallies = tallies.reshape(n_nodes, *self._tally_shape)
         return Found(
-            found.reshape(nodes.shape), tallies, listed, search.histograms, routed, n_refined
+            found.reshape(nodes.shape), tallies, listed, search.histograms, routed, marked.n_cells
         )
 
     def move(
@@ -171,17 +186,18 @@ class Splitter:
                 subtract_histograms, crew, device.upload(families), parents, search.histograms
             )
 
-    def _refine(
-        self, rules: Rules, subject: Subject, search: Search, pairs: Crew
-    ) -> tuple[Array, int]:
-        """The runs, each with its best cut, and their number of cells. They go in rounds."""
-        device, binning, n_runs = self._device, self._binning, 0
-        if self._is_exact:
-            device.launch(scanning.mark_bins, pairs, rules, binning, search)
-            n_runs, n_cells, longest = to_host(search.counters)[: scanning.RUNS_LISTED].tolist()
+    def _mark(self, rules: Rules, search: Search, pairs: Crew) -> _Marked:
+        if not self._is_exact:
+            return _Marked(0, 0, 0)
+        self._device.launch(scanning.mark_bins, pairs, rules, self._binning, search)
+        return _Marked(*to_host(search.counters)[: scanning.RUNS_LISTED].tolist())
+
+    def _refine(self, rules: Rules, subject: Subject, search: Search, marked: _Marked) -> Array:
+        """The runs, each with its best cut. They go in rounds."""
+        device, binning, (n_runs, n_cells, longest) = self._device, self._binning, marked
         runs = device.scratch("runs", (n_runs, at.RUN_WIDTH))
         if n_runs == 0:
-            return runs, 0
+            return runs
         device.launch(
             scanning.list_runs, device.crew(len(search.nodes), 64 * n_runs), binning, search, runs
         )
@@ -195,7 +211,7 @@ class Splitter:
                 device.refine(rules, rows, binning, search, round_, longest)
             else:
                 self._refine_from_shards(rules, subject, search, round_, longest)
-        return runs, n_cells
+        return runs
 
     def _refine_from_shards(
         self, rules: Rules, subject: Subject, search: Search, round_: Round, longest: int

@@ -33,7 +33,7 @@ from gputree_kernels.rules.judging import Rules
 
 _UNCODED_CELLS = 2**18  # one team sorts an uncoded table, so a wide one is better off with bins
 _MOSTLY_REFINED = 0.3  # of the cells: then one sort is cheaper than refining on every level
-_RECODED_SHARE = 0.25  # of the rows must be left in large nodes, to repay coding them all again
+_RECODED_SHARE = 0.25  # of the rows must be in a batch, to repay coding them all again
 _WAITING_HISTOGRAMS = 2  # batches further back in the queue give up their parents' histograms
 
 
@@ -117,7 +117,12 @@ class Grower:
 
     def _split(self, splitter: Splitter, batch: Batch) -> None:
         subject, rules = batch.subject(), (self._rules, self._device_rules)
-        found = splitter.split(rules, subject, batch.counting(), self._monitor.lap)
+        most_refined = self._most_refined(subject.nodes[:, at.SIZE])
+        found = splitter.split(rules, subject, batch.counting(), most_refined, self._monitor.lap)
+        if found is None:
+            self._grain = self._grain._replace(n_edges=FINE_EDGES)
+            self._queue.append(batch)
+            return
         children, members, is_small = self._open_children(splitter, subject, found)
         nodes = found.nodes
         listed = found.listed[ranges(nodes[:, at.FIRST_LISTED], nodes[:, at.N_LISTED])]
@@ -131,12 +136,6 @@ class Grower:
             Batch(children, numbers, members, parents=nodes, parent_histograms=found.histograms),
             is_small,
         )
-        # Where the signal is faint, a bound rules out a bin only if it is a small one.
-        if self._is_mostly_refined(found) and not self._grain.is_c45:
-            sizes = children[(children[:, at.IS_OPEN] > 0) & ~is_small, at.SIZE]
-            least = _RECODED_SHARE * self._shards.n_rows, len(sizes) * self._device.tuning.fine_rows
-            if sizes.sum() > max(least):
-                self._grain = self._grain._replace(n_edges=FINE_EDGES)
         self._monitor.lap("partition")
         self._report(nodes[:, at.SIZE].sum())
 
@@ -161,6 +160,16 @@ class Grower:
             weigh(self._shards, self._device_rules, members, children)
             on_host(settle_nodes, len(children), rules, children)
         return children, members, is_small
+
+    def _most_refined(self, sizes: Indices) -> float:
+        """With more cells to refine than this, it pays to code the table into finer bins.
+
+        Where the signal is faint, a bound rules out a bin only if it is a small one.
+        """
+        least = _RECODED_SHARE * self._shards.n_rows, len(sizes) * self._device.tuning.fine_rows
+        if self._grain.is_c45 or self._grain.n_edges == FINE_EDGES or sizes.sum() <= max(least):
+            return np.inf
+        return _MOSTLY_REFINED * len(self._rules.features) * sizes.sum()
 
     def _is_mostly_refined(self, found: Found) -> bool:
         n_cells = len(self._rules.features) * found.nodes[:, at.SIZE].sum()

@@ -176,17 +176,19 @@ def test_a_fit_after_fork(small_sizes):
         assert pool.apply_async(threaded_tree, ["gini"]).get(timeout=120) == before
 
 
-def test_finer_bins_for_pure_noise(device, monkeypatch):
+@pytest.mark.parametrize("n_coarse_levels", [0, 1])
+def test_finer_bins_where_only_noise_is_left(n_coarse_levels, device, monkeypatch):
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(20_000, 2)).astype(np.float32), rng.integers(0, 2, 20_000)
-    model, grains, bins = DecisionTreeClassifier(max_depth=3, device=device), set(), Shards.bins
-    usual = clone(model).set_params(device="cpu").fit(X, y).tree_
+    X = rng.normal(size=(70_000, 2)).astype(np.float32)
+    y = rng.random(len(X)) < 0.5 + 0.2 * n_coarse_levels * np.sign(X[:, 0])
+    model, grains, bins = DecisionTreeClassifier(max_depth=2, device=device), [], Shards.bins
+    monkeypatch.setattr(tuning.CPU, "fine_rows", len(X))
+    coarse = clone(model).set_params(device="cpu").fit(X, y).tree_
     monkeypatch.setattr(getattr(tuning, device.upper()), "fine_rows", 0)
-    monkeypatch.setattr(tuning.CPU, "most_small_rows", 100)
-    monkeypatch.setattr("gputree.grower.levels._MOSTLY_REFINED", 0)
-    monkeypatch.setattr(Shards, "bins", lambda own, grain: grains.add(grain) or bins(own, grain))
-    assert model.fit(X, y).tree_ == usual
-    assert {grain.n_edges for grain in grains} == {254, 2046}
+    monkeypatch.setattr("gputree.grower.levels._MOSTLY_REFINED", 0.05)
+    monkeypatch.setattr(Shards, "bins", lambda own, grain: grains.append(grain) or bins(own, grain))
+    assert model.fit(X, y).tree_ == coarse
+    assert [grain.n_edges for grain in grains] == [254, 2046]
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, ID3Classifier, C45Classifier])

@@ -87,7 +87,7 @@ def test_sampled_bins_do_not_depend_on_the_shards():
 
 def test_faint_signal_is_refined_in_many_rounds():
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(80_000, 3)), rng.integers(0, 2, 80_000)
+    X, y = rng.normal(size=(60_000, 3)), rng.integers(0, 2, 60_000)
     model = DecisionTreeClassifier(max_depth=3)
     expected = model.fit(X, y).tree_
     assert model.set_params(memory_limit="4MB").fit(X, y).tree_ == expected
