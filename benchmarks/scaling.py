@@ -25,7 +25,7 @@ from gputree.backends.splitting import Splitter
 DEPTH = 10
 FILE_ROWS = 1_000_000
 IN_MEMORY_ROWS = 10_000_000
-DASK_ROWS = 1_000_000, 10_000_000, 40_000_000  # the last has finer bins
+DASK_ROWS = 1_000_000, 10_000_000, 40_000_000
 
 
 def tree(**parameters):
