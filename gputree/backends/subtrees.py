@@ -24,7 +24,7 @@ _SPLIT_ROW_ROOM = 4  # a first guess at how many branches' lists a row may be in
 Subtrees = tuple[Nodes, NDArray[np.int64]]
 
 
-class Room(NamedTuple):
+class _Capacity(NamedTuple):
     nodes: int
     listed: int
     list_length: int
@@ -68,7 +68,7 @@ def grow_subtrees(
     n_entries, longest = int(sizes.sum()), int(sizes.max())
     depths = np.minimum(rules.max_depth - roots[:, at.DEPTH], 31)
     n_leaves = sizes if rules.is_multiway else np.minimum(sizes, 1 << depths)
-    room = Room(
+    room = _Capacity(
         nodes=2 * int(n_leaves.sum()),
         listed=2 * n_entries if most_levels else 0,
         list_length=longest * (_SPLIT_ROW_ROOM if len(entries.fractions) else 1),
@@ -94,7 +94,7 @@ def grow_subtrees(
         if n_nodes <= room.nodes and n_listed <= room.listed and not is_bench_full:
             listed = to_host(forest.listed[:n_listed]) if n_listed else np.empty(0, np.int64)
             return to_host(forest.nodes[:n_nodes]), listed
-        room = Room(
+        room = _Capacity(
             4 * n_nodes if n_nodes > room.nodes else room.nodes,
             4 * n_listed if n_listed > room.listed else room.listed,
             room.list_length * (4 if is_bench_full else 1),
