@@ -1,6 +1,7 @@
 """The `memory_limit` parameter, and running out of memory."""
 
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,12 @@ def parse_bytes(size: float | str) -> int:
             f"memory_limit must be a size such as '500MB', '2 GiB' or 10**9 bytes, not {size!r}."
         )
     return int(n_bytes)
+
+
+def return_freed_memory() -> None:
+    """Arrow keeps what it frees, where NumPy cannot use it."""
+    if pa := sys.modules.get("pyarrow"):
+        pa.default_memory_pool().release_unused()
 
 
 @contextmanager

@@ -178,5 +178,5 @@ class Place:
         result = step(*arguments)
         if shelf is not None:
             result = result if spill is None else shelf.keep(result, spill, lent)
-            forget_pages(list(parts.values()))
+            forget_pages([kept for _, kept in lent.values()])
         return result

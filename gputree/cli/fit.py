@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 import typer
 from sklearn.base import clone
@@ -18,6 +17,7 @@ from gputree.cli.output import check_destination
 from gputree.cli.reading.pieces import Column
 from gputree.cli.reading.training import Training, read_training
 from gputree.cli.terminal import stderr, stdout
+from gputree.memory import return_freed_memory
 from gputree.settings import Algorithm
 
 FEWEST_ROWS_TO_HOLD_OUT = 50
@@ -149,7 +149,7 @@ def _fit_and_test(model: Any, data: Training, held_out: Column) -> Any:
 
 
 def _fit(model: Any, data: Training) -> Any:
-    pa.default_memory_pool().release_unused()
+    return_freed_memory()
     model.verbose = stderr.is_terminal and _is_large(data)
     with nullcontext() if model.verbose else stderr.status("Fitting"):
         return model.fit(data.stream(), data.target)

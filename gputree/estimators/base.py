@@ -21,7 +21,7 @@ from gputree.estimators.progress import progress_bar
 from gputree.estimators.pruning import Given, PruningMixin
 from gputree.estimators.validation import open_validation
 from gputree.explanation.page import export_html
-from gputree.memory import naming_exhausted_memory
+from gputree.memory import naming_exhausted_memory, return_freed_memory
 from gputree.prediction import Predictor
 from gputree.pruning.sample import Question, Sample
 from gputree.sharding import Data, Reader, open_data, place
@@ -134,6 +134,8 @@ class BaseTree(PruningMixin, TreeParameters):
             by_class = data.class_weights(getattr(self, "class_weight", None))
             shards, groups = place(self._prepare(data.weighted(by_class)), resources), data.groups
             del data  # which the shards may have copied
+            if is_lazy(X):
+                return_freed_memory()
             validation = None
             if validation_data is not None:
                 opened = open_validation(validation_data, shards, by_class, resources)

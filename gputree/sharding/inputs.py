@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import _safe_indexing
 
 from gputree.backends.shelf import forget_pages, mapping_of
-from gputree.memory import DEFAULT_LIMIT
+from gputree.memory import DEFAULT_LIMIT, return_freed_memory
 from gputree.sharding import partitions
 from gputree.sharding.files import ROW_OVERHEAD, is_arrow_source, listed_rows, schema_of, tables_of
 from gputree.sharding.partitions import VECTORS, Part, has_rows, is_dask
@@ -54,6 +54,8 @@ def parts_of(
             yield table, *(_safe_indexing(v, rows) if has_rows(v) else v for v in vectors)
         del table
         forget_pages([array for array in (X, *vectors) if isinstance(array, np.ndarray)])
+        return_freed_memory()
+    return_freed_memory()  # the reader's own
     for name, vector in zip(VECTORS, vectors, strict=False):
         if has_rows(vector):
             check_length(name, len(vector), first)

@@ -32,6 +32,7 @@ _LEAST_WORKSPACE = 2**24  # bytes; with less, a fit is all passes and no work
 _MOST_STREAMED_ROOM = 2**34  # bytes; larger chunks gain nothing, and the host may copy one
 # Shares of the memory limit, and of a GPU's free memory.
 _WHOLE_SHARE = 0.7  # that rows may take and still be one shard; the rest is workspace
+_JOINED_SHARE = 0.4
 _CHUNK_SHARE = 1 / 8
 _GPU_SHELF_SHARE = 1 / 2
 
@@ -104,7 +105,9 @@ def _as_shards(place: Place, pieces: list[Piece], plan: _Plan) -> list[Shard]:
     raw, work = sum(_raw_bytes(piece.table) for piece in pieces), n_rows * plan.work_bytes
     free = math.inf if on_gpu else device.free_bytes()  # a table on a GPU is worked on there
     fits_device = raw + work <= _WHOLE_SHARE * free
-    fits_host = work + (0 if plan.is_borrowed else 2 * raw) <= _WHOLE_SHARE * plan.limit
+    # Joining holds the rows twice, but the pieces are gone before the work starts.
+    owned = 0 if plan.is_borrowed else raw
+    fits_host = work + owned <= _WHOLE_SHARE * plan.limit and owned <= _JOINED_SHARE * plan.limit
     is_whole = plan.is_alone and fits_device and fits_host
     _tune(device, plan.limit, is_whole=is_whole)
     if is_whole:
