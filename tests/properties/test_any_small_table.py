@@ -35,7 +35,8 @@ def path(request, monkeypatch):
     if request.param == "binned":
         sizes = {"uncoded_rows": 0, "most_small_rows": 4, "round_cells": 16, "tile_rows": 8}
         monkeypatch.setattr(tuning, "CPU", dataclasses.replace(tuning.CPU, **sizes))
-        monkeypatch.setattr("gputree.backends.binning._BYTE_EDGES", 3)
+        for module in ("backends.binning", "grower.rules"):
+            monkeypatch.setattr(f"gputree.{module}.BYTE_EDGES", 3)
 
 
 def draw_problem(data, estimator):
