@@ -11,7 +11,7 @@ dependencies:
   - narwhals>=2.0
   - numba>=0.61,<0.69
   - numpy>=2.0
-  - pandas>=2.2
+  - pandas>=2.2.2
   - pyarrow>=19.0.1
   - rich>=13
   - scikit-learn>=1.6
