@@ -22,7 +22,7 @@ from gputree.table import conform, read_table, read_target
 from gputree.table.columns import Table, Target
 from gputree.table.joining import common_schema, has_markers, in_common_terms
 from gputree.table.placement import as_array, device_of, to_host
-from gputree.table.reading import take_columns
+from gputree.table.reading import take_columns, without_weightless_levels
 from gputree.table.schema import Schema
 from gputree.table.target import check_length, common_target, in_classes_of
 from gputree.table.weights import (
@@ -62,6 +62,8 @@ class Reader:
         else:
             table, schema = conform(X, self.schema), self.schema
         target = read_target(y, weights, table.n_rows, regression=self.regression)
+        if self.schema is None and target.weights is not None:
+            table, schema = without_weightless_levels(table, schema, target.weights)
         if groups is not None:
             groups = to_host(as_array(groups))
             check_length("groups", len(groups), table.n_rows)

@@ -21,6 +21,7 @@ class Column:
 
     values: Array
     missing_marker: int | None = None
+    has_found_levels: bool = False  # as read: its categories came from its rows, not its type
 
     def missing(self) -> Array:
         """Which rows have no value."""

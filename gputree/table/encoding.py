@@ -1,6 +1,7 @@
 """Categories as codes, and integers with gaps as integers with a marker."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def categorical(
     distinct = [level for level in dict.fromkeys(plain) if level is not None]
     kind = FeatureKind.ORDERED if ordered else FeatureKind.NOMINAL
     feature = Feature(name, kind, tuple(distinct if declared else sorted(distinct)))
-    return Typed(feature, recode(codes, plain, feature))
+    return Typed(feature, replace(recode(codes, plain, feature), has_found_levels=not declared))
 
 
 def common_levels(name: str, lists: Sequence[tuple[Any, ...]], *, ordered: bool) -> tuple[Any, ...]:
@@ -79,7 +80,19 @@ def numbers_as_categories(typed: Typed) -> Typed:
     if present.any():
         distinct, codes[present] = factorize(column.values[present])
         levels = [value + feature.offset for value in distinct.tolist()]
-    return categorical(feature.name, codes, levels, declared=True)
+    return categorical(feature.name, codes, levels, declared=False)
+
+
+def with_levels_of(typed: Typed, rows: Array) -> Typed:
+    """Without the categories that were found only outside some rows; those become missing."""
+    feature, column = typed
+    if not column.has_found_levels:
+        return typed
+    kept = to_host(np.unique(column.values[beside(column.values, rows)])).tolist()
+    fewer = replace(
+        feature, categories=tuple(feature.categories[code] for code in kept if code >= 0)
+    )
+    return Typed(fewer, recode(column.values, feature.categories, fewer))
 
 
 def factorize(values: Array) -> tuple[NDArray[Any], Array]:

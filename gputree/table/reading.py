@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import lru_cache
 from numbers import Integral
@@ -15,7 +16,7 @@ from scipy import sparse
 from gputree import limits
 from gputree.table.arrays import number_feature
 from gputree.table.columns import Array, Column, Table
-from gputree.table.encoding import Typed, numbers_as_categories
+from gputree.table.encoding import Typed, numbers_as_categories, with_levels_of
 from gputree.table.placement import beside, device_of
 from gputree.table.schema import Schema
 from gputree.table.source import open_source
@@ -43,6 +44,17 @@ def read_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Table,
         data = [typed.column for typed in columns]
         schema = Schema(tuple(typed.feature for typed in columns), named)
     return Table(data, source.n_rows, source.n_columns, source.on_gpu), schema
+
+
+def without_weightless_levels(table: Table, schema: Schema, weights: Array) -> tuple[Table, Schema]:
+    """A category that only rows of weight 0 have would get a branch of its own."""
+    with device_of(weights):
+        if not isinstance(table.data, Sequence) or (has_weight := weights > 0).all():
+            return table, schema
+    with device_of(table.data[0].values):
+        columns = map(Typed, schema.features, table.data)
+        features, data = zip(*(with_levels_of(own, has_weight) for own in columns), strict=True)
+    return replace(table, data=list(data)), replace(schema, features=features)
 
 
 def take_rows(table: Table, rows: NDArray[Any]) -> Table:

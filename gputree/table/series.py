@@ -135,7 +135,7 @@ def _read_text(name: str, array: Any) -> Typed:
     positions[order] = np.arange(len(order))
     codes = positions.take(np.asarray(encoded.indices.fill_null(MISSING_CODE)))
     feature = Feature(name, FeatureKind.NOMINAL, tuple(words.take(order).to_pylist()))
-    return Typed(feature, Column(codes, MISSING_CODE))
+    return Typed(feature, Column(codes, MISSING_CODE, has_found_levels=True))
 
 
 def _read_dictionary(name: str, array: Any, *, declared: bool, ordered: bool) -> Typed:
