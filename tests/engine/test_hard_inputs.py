@@ -134,12 +134,12 @@ def test_a_row_of_weight_zero_is_not_there(estimator, device):
 @every_estimator
 @pytest.mark.parametrize("dtype", [object, "string", int])
 @pytest.mark.parametrize("memory_limit", [None, "100kB"])
-def test_nor_is_a_category_that_only_such_rows_have(estimator, dtype, memory_limit):
+def test_nor_is_a_category_that_only_such_rows_have(estimator, dtype, memory_limit, device):
     pa = pytest.importorskip("pyarrow")
     x, y = np.repeat([1, 2, 3, 2], 1500), np.repeat([0, 1, 0, 1], 1500)
     X = pd.DataFrame({"x": x if dtype is int else x.astype(str), "y": y, "w": x != 1})
     X = X.astype({"x": dtype, "w": float})
-    model = estimator(categorical_features=["x"], memory_limit=memory_limit, device="cpu")
+    model = estimator(categorical_features=["x"], memory_limit=memory_limit, device=device)
     expected = model.fit(X[x != 1], "y", "w").tree_, model.schema_
     parts = pa.Table.from_pandas(X).to_reader(1500) if memory_limit else X
     assert (model.fit(parts, "y", "w").tree_, model.schema_) == expected
