@@ -78,5 +78,5 @@ def time_phases(model: Any, data: Data) -> dict[str, float]:
     start = time.perf_counter()
     with model._opened(data.X, data.y, data.weights) as given:
         phases = {"input": time.perf_counter() - start}
-        grow(given.shards, model._settings(*data.X.shape), seconds=phases)
+        grow(given.dataset, model._settings(*data.X.shape), seconds=phases)
     return phases

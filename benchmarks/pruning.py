@@ -14,8 +14,9 @@ from benchmarks.data import Generated, Real, Source
 from benchmarks.measure import median_seconds, time_once
 from benchmarks.report import duration, machine, markdown
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.backends import Shards, open_device
-from gputree.backends.shard import Shard, outcomes_of
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard, outcomes_of
+from gputree.devices import open_device
 from gputree.pruning.error_based import collapse, prune_error_based
 from gputree.pruning.pessimistic import prune_pessimistic
 from gputree.pruning.reduced_error import prune_reduced_error
@@ -75,7 +76,7 @@ def time_large_tree(source: Source) -> str:
     target = read_target(data.y[:n_held_out], None, n_held_out, regression=False)
     table, schema = read_table(data.X[:n_held_out])
     shard = Shard(table, outcomes_of(target), open_device("cpu", model._n_threads()))
-    validation = Sample(Shards.whole(shard, schema, target))
+    validation = Sample(Dataset.whole(shard, schema, target))
     work = {
         "pessimistic": lambda: prune_pessimistic(tree),
         "error-based, no raising": lambda: prune_error_based(collapse(tree), 0.25),

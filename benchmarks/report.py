@@ -56,7 +56,7 @@ def machine() -> str:
 
 def real_gpu() -> str:
     """The card's name and its driver's CUDA version. Without a real one, ends the program."""
-    from gputree.backends import describe_devices
+    from gputree.devices import describe_devices
 
     if problem := dict(describe_devices()).get("cuda"):
         sys.exit(problem)

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 from benchmarks.data import Generated, Source
 from benchmarks.measure import median_seconds, time_once, watch_memory
 from gputree import DecisionTreeClassifier
-from gputree.backends.splitting import Splitter
+from gputree.grower.splitting import Splitter
 
 DEPTH = 10
 FILE_ROWS = 1_000_000

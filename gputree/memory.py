@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 DEFAULT_LIMIT = 4 * 10**9  # for data in files
-SHELF_SHARE = 1 / 3  # of the limit holds rows between passes; the rest is for the pass at hand
+RESIDENT_SHARE = 1 / 3  # of the limit holds rows between passes; the rest is for the pass at hand
 _SIZE = re.compile(r"\s*([0-9]*\.?[0-9]+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _GPU_LIBRARIES = frozenset({"cupy", "cupy_backends", "rmm", "cudf", "pylibcudf"})
 _CUDA_OUT_OF_MEMORY = 2  # the driver's status, and the runtime's

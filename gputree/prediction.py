@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import device_for
-from gputree.backends.device import Device
-from gputree.backends.layouts import arrays_of
+from gputree.devices import device_for
+from gputree.devices.device import Device
+from gputree.devices.layouts import arrays_of
 from gputree.table.columns import Array, Table
 from gputree.table.schema import Schema
 from gputree.tree import NodeKind, Tree
@@ -143,17 +143,17 @@ class Predictor:
     def _blended(self, device: Device, table: Table) -> Array:
         (source, _keeps_alive), tree = device.source(table), self._tree
         n_tasks, depth = -(-table.n_rows // ROWS_PER_TASK), tree.max_depth + 16
-        crew = device.crew(n_tasks, _CELLS_PER_ROW * table.n_rows, lane_bytes=24 * depth)
+        shape = device.launch_shape(n_tasks, _CELLS_PER_ROW * table.n_rows, lane_bytes=24 * depth)
         blend = Blend(
             self._on(device, self._shares),
             self._on(device, tree.value),
-            device.xp.empty((crew.n_workers, depth, 2), np.int64),
-            device.xp.empty((crew.n_workers, depth)),
+            device.xp.empty((shape.n_workers, depth, 2), np.int64),
+            device.xp.empty((shape.n_workers, depth)),
         )
         values = device.xp.zeros((table.n_rows, tree.value.shape[1]))
         device.launch(
             predicting.blend_values,
-            crew,
+            shape,
             self._placed_routes(device, self._routes),
             source,
             blend,

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from gputree.backends import Shards, choose_device, open_device
-from gputree.backends.shard import Shard, outcomes_of
+from gputree.dataset import Dataset
+from gputree.dataset.reading import Reader, open_data
+from gputree.dataset.reading.inputs import is_lazy
+from gputree.dataset.shard import Shard, outcomes_of
+from gputree.devices import choose_device, open_device
 from gputree.estimators import DecisionTreeRegressor, ID3Classifier
 from gputree.explanation.conditions import branch_conditions
 from gputree.explanation.wording import Wording, printable
@@ -19,8 +22,6 @@ from gputree.grower.rules import counts_towards_average
 from gputree.memory import naming_exhausted_memory
 from gputree.prediction import Predictor
 from gputree.settings import Algorithm, Settings
-from gputree.sharding import Reader, open_data
-from gputree.sharding.inputs import is_lazy
 from gputree.table.columns import Table, Target
 from gputree.table.placement import beside, device_of
 from gputree.table.schema import FeatureKind, Schema
@@ -114,7 +115,7 @@ def rank_splits(
         column, own_schema = _one_column(table, schema, index)
         own = replace(settings, monotonic=settings.monotonic and (settings.monotonic[index],))
         shard = Shard(column, outcomes_of(target), open_device(device, estimator._n_threads()))
-        stump = grow_stump(Shards.whole(shard, own_schema, target), own)
+        stump = grow_stump(Dataset.whole(shard, own_schema, target), own)
         splits.append(_describe(stump, own_schema))
     return Ranking(_best_first(splits, settings, schema, stump.tree.weight[0]), reader.regression)
 

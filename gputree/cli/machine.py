@@ -10,9 +10,9 @@ import numpy as np
 import typer
 
 import gputree
-from gputree.backends import describe_devices
-from gputree.backends.selection import UNAVAILABLE
 from gputree.cli.terminal import plain_table, stderr, stdout
+from gputree.devices import describe_devices
+from gputree.devices.selection import UNAVAILABLE
 
 _PACKAGES = (
     *("gputree", "numpy", "numba", "scikit-learn", "pyarrow"),

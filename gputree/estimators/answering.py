@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.sharding.inputs import is_lazy, results_of
-from gputree.sharding.partitions import is_dask, lazy_results
+from gputree.dataset.reading.inputs import is_lazy, results_of
+from gputree.executors.partitions import is_dask, lazy_results
 from gputree.table.placement import host_copy
 from gputree.table.reading import take_columns
 

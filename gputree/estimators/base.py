@@ -15,19 +15,20 @@ from sklearn.utils import estimator_html_repr
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metadata_routing import UNUSED
 
+from gputree.dataset.placing import place
+from gputree.dataset.reading import Data, Reader, open_data
+from gputree.dataset.reading.inputs import is_lazy
 from gputree.estimators.answering import by_parts, truth_and_predictions
 from gputree.estimators.complete_columns import noting_complete_columns
 from gputree.estimators.observing import Weighting
 from gputree.estimators.parameters import TreeParameters
 from gputree.estimators.progress import progress_bar
-from gputree.estimators.pruning import Given, PruningMixin
+from gputree.estimators.pruning import FitInput, PruningMixin
 from gputree.estimators.validation import open_validation
 from gputree.explanation.page import export_html
 from gputree.memory import naming_exhausted_memory, return_freed_memory
 from gputree.prediction import Predictor
 from gputree.pruning.sample import Question, Sample
-from gputree.sharding import Data, Reader, open_data, place
-from gputree.sharding.inputs import is_lazy
 from gputree.table import conform
 from gputree.table.columns import Array
 from gputree.table.placement import beside, device_of, to_host
@@ -112,22 +113,22 @@ class BaseTree(PruningMixin, TreeParameters):
         gains = np.bincount(tree.feature[splits], removed[splits].clip(0), self.n_features_in_)
         return gains / (gains.sum() or 1.0)
 
-    def _fit(self, opened: AbstractContextManager[Given]) -> None:
+    def _fit(self, opened: AbstractContextManager[FitInput]) -> None:
         with opened as given:
-            shards, devices = given.shards, given.shards.device_names()
-            settings = self._settings(shards.count_weighty_rows(), len(shards.n_levels))
+            dataset, devices = given.dataset, given.dataset.device_names()
+            settings = self._settings(dataset.count_weighty_rows(), len(dataset.n_levels))
             with progress_bar(
                 f"{type(self).__name__} on {devices}", bool(self.verbose)
             ) as progress:
                 tree = self._grow_pruned(given, settings, progress)
-            schema = noting_complete_columns(shards, tree)
-        self._adopt(tree, schema, shards.target.classes)
+            schema = noting_complete_columns(dataset, tree)
+        self._adopt(tree, schema, dataset.target.classes)
         self.device_ = devices
 
     @contextmanager
     def _opened(
         self, X: Any, y: Any, weights: Any, validation_data: Any = None, groups: Any = None
-    ) -> Iterator[Given]:
+    ) -> Iterator[FitInput]:
         """Check the parameters and the data, and hand the data to devices."""
         self._validate_params()
         self._check_pruning(validation_data, groups)
@@ -138,16 +139,16 @@ class BaseTree(PruningMixin, TreeParameters):
                 open_data(X, y, weights, groups, reader, resources.memory_limit)
             )
             by_class = data.class_weights(getattr(self, "class_weight", None))
-            shards, groups = place(self._prepare(data.weighted(by_class)), resources), data.groups
+            dataset, groups = place(self._prepare(data.weighted(by_class)), resources), data.groups
             del data  # which the shards may have copied
             if is_lazy(X):
                 return_freed_memory()
             validation = None
             if validation_data is not None:
-                opened = open_validation(validation_data, shards, by_class, resources)
+                opened = open_validation(validation_data, dataset, by_class, resources)
                 validation = stack.enter_context(opened)
             weighting = Weighting(weights is not None, by_class)
-            yield Given(shards, validation, groups, None if is_lazy(X) else X, weighting)
+            yield FitInput(dataset, validation, groups, None if is_lazy(X) else X, weighting)
 
     def _prepare(self, data: Data) -> Data:
         """Adapt the data to the algorithm, or refuse it."""

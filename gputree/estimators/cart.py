@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Hidden, Interval, StrOptions
 
+from gputree.dataset.reading import Data
 from gputree.estimators.base import BaseTree, TreeClassifier, TreeRegressor
 from gputree.settings import Algorithm, Settings
-from gputree.sharding import Data
 from gputree.table.columns import Target
 from gputree.table.schema import Feature, FeatureKind
 

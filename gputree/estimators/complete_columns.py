@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from gputree.backends import Shards
-from gputree.backends.shard import Shard
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard
 from gputree.table.gaps import columns_with_gaps
 from gputree.table.schema import Schema
 from gputree.tree import Tree
 
 
-def noting_complete_columns(shards: Shards, tree: Tree) -> Schema:
-    with_gaps = set[int]().union(*shards.parts.collect(_with_gaps, tree.tested_features))
-    return replace(shards.schema, complete=tuple(sorted(set(tree.tested_features) - with_gaps)))
+def noting_complete_columns(dataset: Dataset, tree: Tree) -> Schema:
+    with_gaps = set[int]().union(*dataset.shards.collect(_with_gaps, tree.tested_features))
+    return replace(dataset.schema, complete=tuple(sorted(set(tree.tested_features) - with_gaps)))
 
 
 def _with_gaps(shard: Shard, among: list[int]) -> list[int]:

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from gputree.backends.sums import Sums, summed
+from gputree.dataset.reading.data import Data
+from gputree.dataset.reading.pieces import Piece
 from gputree.estimators.base import TreeClassifier
+from gputree.executors.sums import Sums, summed
 from gputree.settings import Algorithm
-from gputree.sharding.data import Data
-from gputree.sharding.pieces import Piece
 from gputree.table.columns import Array
 from gputree.table.placement import device_of
 from gputree.table.weights import with_weightless_classes, with_weights_over

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.shard import Shard
-from gputree.backends.spread import Spread
-from gputree.pruning.forest import Forest
+from gputree.dataset.shard import Shard
+from gputree.executors.sharded import Sharded
 from gputree.pruning.parts import Parts
 from gputree.pruning.recount import Walker, at_root, join, recount
 from gputree.pruning.sample import Sample
+from gputree.pruning.subforest import Subforest
 from gputree.pruning.subtrees import Floats, subtree_sums
 from gputree.pruning.totals import class_totals, residuals_of, stopped_rows
 from gputree.tree import Observed, Tree
@@ -36,7 +36,7 @@ def observe(tree: Tree, rows: Sample, weighting: Weighting, is_clipped: bool) ->
             arrays = _of_classes(tree, rows, weighting, is_clipped)
     weight, value, squares, error = (np.nan_to_num(array) for array in arrays)
     if weighting.has_sample_weight:
-        weight = weight * rows.shards.target.weight_unit
+        weight = weight * rows.dataset.target.weight_unit
     # Only weights of 1 have the sum and the sum of squares of a count.
     moments = np.array([weight[0] / tree.n_rows[0], squares[0].sum() * tree.n_rows[0]])
     is_weighted = bool((abs(moments - 1) > _ROUNDING).any())
@@ -75,9 +75,9 @@ def _as_counts(weights: Floats, tree: Tree) -> Floats:
 
 def _squares_by_class(tree: Tree, rows: Sample) -> Floats:
     """Sums of squared weights, in units of the root's weight."""
-    walker = Walker(tree, rows.shards)
+    walker = Walker(tree, rows.dataset)
     if tree.blends_missing:
-        stopped = join(recount(walker, Forest.whole(tree), at_root(rows), tree.weight).stopped)
+        stopped = join(recount(walker, Subforest.whole(tree), at_root(rows), tree.weight).stopped)
     else:
         stopped = stopped_rows(walker, rows)
     sums = walker.weigh_classes(_with_squared_weights(tree, rows, stopped), tree.n_nodes)
@@ -85,7 +85,7 @@ def _squares_by_class(tree: Tree, rows: Sample) -> Floats:
 
 
 def _of_means(tree: Tree, rows: Sample, is_clipped: bool) -> tuple[Floats, ...]:
-    stopped, shift = stopped_rows(Walker(tree, rows.shards), rows), np.zeros(tree.n_nodes)
+    stopped, shift = stopped_rows(Walker(tree, rows.dataset), rows), np.zeros(tree.n_nodes)
     if is_clipped:
         plain = residuals_of(tree, rows, stopped)
         shift = plain.total / plain.weight
@@ -100,8 +100,8 @@ def _of_means(tree: Tree, rows: Sample, is_clipped: bool) -> tuple[Floats, ...]:
     )
 
 
-def _with_squared_weights(tree: Tree, rows: Sample, parts: Spread[Parts]) -> Spread[Parts]:
-    return rows.shards.parts.map(_squared, parts, float(tree.weight[0]))
+def _with_squared_weights(tree: Tree, rows: Sample, parts: Sharded[Parts]) -> Sharded[Parts]:
+    return rows.dataset.shards.map(_squared, parts, float(tree.weight[0]))
 
 
 def _squared(shard: Shard, parts: Parts, unit: float) -> Parts:

@@ -18,9 +18,9 @@ from sklearn.utils._param_validation import (
     validate_parameter_constraints,
 )
 
+from gputree.dataset.placing import Resources
 from gputree.memory import parse_bytes
 from gputree.settings import Algorithm, Settings
-from gputree.sharding import Resources
 
 _INT32_LIMIT = 2**31
 

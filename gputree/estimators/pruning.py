@@ -11,11 +11,11 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils._param_validation import Interval, StrOptions, validate_parameter_constraints
 
-from gputree.backends import Shards
-from gputree.backends.spread import Spread
+from gputree.dataset import Dataset
 from gputree.estimators.observing import Weighting, observe
 from gputree.estimators.parameters import TreeParameters
 from gputree.estimators.scoring import read_scoring
+from gputree.executors.sharded import Sharded
 from gputree.grower import grow
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.cross_validation import PruningTable, cross_validate
@@ -39,11 +39,11 @@ _HOLDS_OUT_ROWS = ("reduced_error", "cross_validation")
 _ALPHA = Interval(Real, 0, None, closed="left")
 
 
-class Given(NamedTuple):
+class FitInput(NamedTuple):
     """What `fit` was given, once it is read."""
 
-    shards: Shards
-    validation: Shards | None
+    dataset: Dataset
+    validation: Dataset | None
     groups: NDArray[Any] | None
     X: Any  # for scorers and splitters, if it is in memory
     weighting: Weighting
@@ -119,9 +119,9 @@ class PruningMixin(TreeParameters):
         if given["merge_leaves"] and self._regression:
             raise ValueError("merge_leaves joins leaves of the same class, so needs a classifier.")
 
-    def _grow_pruned(self, given: Given, settings: Settings, progress: Progress) -> Tree:
+    def _grow_pruned(self, given: FitInput, settings: Settings, progress: Progress) -> Tree:
         fit, table = _Fit(self, given, settings, progress), None
-        with given.shards.device.selected():
+        with given.dataset.device.selected():
             if self.pruning == "cross_validation":
                 tree, table = fit.cross_validated()
             elif self.pruning == "reduced_error":
@@ -167,18 +167,18 @@ class _Fit:
     """One call of `fit`, which may grow several trees on the same coded table."""
 
     model: PruningMixin
-    given: Given
+    given: FitInput
     settings: Settings
     progress: Progress
-    grown_on: Spread[Rows] | None = None  # the rows of the final tree, if not all
+    grown_on: Sharded[Rows] | None = None  # the rows of the final tree, if not all
 
-    def sample(self, rows: Spread[Rows] | None = None) -> Sample:
-        return Sample(self.given.shards, rows)
+    def sample(self, rows: Sharded[Rows] | None = None) -> Sample:
+        return Sample(self.given.dataset, rows)
 
-    def grow(self, rows: Spread[Rows] | None = None, number: int = 0, out_of: int = 1) -> Tree:
+    def grow(self, rows: Sharded[Rows] | None = None, number: int = 0, out_of: int = 1) -> Tree:
         report = self.progress
         progress = report and (lambda done: report((number + done) / out_of))
-        tree = grow(self.given.shards, self.settings, rows, progress)
+        tree = grow(self.given.dataset, self.settings, rows, progress)
         return collapse(tree) if self.settings.algorithm == Algorithm.C45 else tree
 
     def pessimistic(self) -> Tree:
@@ -201,7 +201,7 @@ class _Fit:
         return prune_reduced_error(self.grow(self.grown_on), self.sample(held_out))
 
     def cross_validated(self) -> tuple[Tree, PruningTable]:
-        scoring = read_scoring(self.model, self.given.X, self.given.shards.target)
+        scoring = read_scoring(self.model, self.given.X, self.given.dataset.target)
         folds = self._fold_maker().folds(self.model.cv, self.given.X)
         path, *fold_paths = (
             CostComplexityPath(self.grow(rows, number, len(folds) + 1))
@@ -230,4 +230,4 @@ class _Fit:
 
     def _fold_maker(self) -> FoldMaker:
         seed = 0 if self.model.random_state is None else self.settings.seed
-        return FoldMaker(self.given.shards, self.given.groups, seed)
+        return FoldMaker(self.given.dataset, self.given.groups, seed)

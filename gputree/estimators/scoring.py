@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing, indexable
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.cross_validation import Scoring
 from gputree.pruning.sample import Sample
-from gputree.pruning.scores import Judge, built_in_judge, is_built_in
+from gputree.pruning.scores import PathScorer, built_in_scorer, is_built_in
 from gputree.pruning.subtrees import Floats
 from gputree.table.columns import Target
 from gputree.table.placement import to_host
@@ -29,11 +29,11 @@ def read_scoring(model: Any, X: Any, target: Target) -> Scoring:
     if not isinstance(given, str):
         name = getattr(given, "__name__", repr(given))
         scorer, rows = _with_positive_class(given, target), X if X is None else indexable(X)[0]
-        return Scoring(name, partial(_scorer_judge, scorer, model, rows))
+        return Scoring(name, partial(_calling_scorer, scorer, model, rows))
     if is_built_in(given, target):
-        return Scoring(given, partial(built_in_judge, given))
+        return Scoring(given, partial(built_in_scorer, given))
     scorer = _with_positive_class(get_scorer(given), target)
-    return Scoring(given, partial(_scorer_judge, scorer, model, None))
+    return Scoring(given, partial(_calling_scorer, scorer, model, None))
 
 
 def _with_positive_class(scorer: Any, target: Target) -> Any:
@@ -49,8 +49,10 @@ def _with_positive_class(scorer: Any, target: Target) -> Any:
     return scorer
 
 
-def _scorer_judge(scorer: Any, model: Any, X: Any, path: CostComplexityPath, rows: Sample) -> Judge:
-    return Judge(lambda at: _call_scorer(scorer, model, X, map(path.subtree, at), rows), True)
+def _calling_scorer(
+    scorer: Any, model: Any, X: Any, path: CostComplexityPath, rows: Sample
+) -> PathScorer:
+    return PathScorer(lambda at: _call_scorer(scorer, model, X, map(path.subtree, at), rows), True)
 
 
 def _call_scorer(scorer: Any, model: Any, X: Any, trees: Iterable[Tree], sample: Sample) -> Floats:
@@ -63,7 +65,7 @@ def _call_scorer(scorer: Any, model: Any, X: Any, trees: Iterable[Tree], sample:
     scores = []
     for tree in trees:
         candidate = copy(model)
-        candidate._adopt(tree, sample.shards.schema, target.classes)
+        candidate._adopt(tree, sample.dataset.schema, target.classes)
         for name in ("predict", "predict_proba"):
             if hasattr(candidate, name):
                 setattr(candidate, name, _to_host(getattr(candidate, name)))

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.sharding import Data, Reader, Resources, open_data, place
+from gputree.dataset import Dataset
+from gputree.dataset.placing import Resources, place
+from gputree.dataset.reading import Data, Reader, open_data
 from gputree.table.columns import Target
 from gputree.table.placement import beside
 from gputree.table.weights import total_weight, with_class_weights
@@ -17,8 +18,8 @@ from gputree.table.weights import total_weight, with_class_weights
 
 @contextmanager
 def open_validation(
-    given: Any, training: Shards, by_class: NDArray[np.float64] | None, resources: Resources
-) -> Iterator[Shards]:
+    given: Any, training: Dataset, by_class: NDArray[np.float64] | None, resources: Resources
+) -> Iterator[Dataset]:
     """`given` is `(X, y)` or `(X, y, sample_weight)`. `by_class` are the classes' weights."""
     if not isinstance(given, tuple | list) or len(given) not in (2, 3):
         raise ValueError("validation_data must be (X, y) or (X, y, sample_weight).")
@@ -31,9 +32,9 @@ def open_validation(
             data = data if reader.regression else _in_classes_of(data, training.target, by_class)
         except ValueError as error:
             raise ValueError(f"In validation_data: {error}") from error
-        shards = place(data, resources)
+        dataset = place(data, resources)
         del data
-        yield shards
+        yield dataset
 
 
 def _in_classes_of(data: Data, training: Target, by_class: NDArray[np.float64] | None) -> Data:

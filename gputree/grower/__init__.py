@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.shard import Shard
-from gputree.backends.spread import Spread
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard
+from gputree.executors.sharded import Sharded
 from gputree.grower.assembly import assemble
 from gputree.grower.best_first import keep_best_splits
 from gputree.grower.levels import Grower
@@ -31,9 +31,9 @@ class Stump(NamedTuple):
 
 
 def grow(
-    shards: Shards,
+    dataset: Dataset,
     settings: Settings,
-    rows: Spread[NDArray[np.int32]] | None = None,
+    rows: Sharded[NDArray[np.int32]] | None = None,
     progress: Callable[[float], None] | None = None,
     seconds: dict[str, float] | None = None,
 ) -> Tree:
@@ -42,19 +42,19 @@ def grow(
     `progress` is told the fraction done, and `seconds` receives the time of each phase.
     """
     monitor = Monitor(progress, seconds)
-    with shards.device.selected():
-        tree, merits = assemble(_grow_nodes(shards, settings, rows, monitor), shards, settings)
+    with dataset.device.selected():
+        tree, merits = assemble(_grow_nodes(dataset, settings, rows, monitor), dataset, settings)
         if settings.max_leaf_nodes is not None:
             tree = keep_best_splits(tree, merits, settings.max_leaf_nodes)
         if tree.blends_missing:
             tree = lower_to_training_values(
-                tree, shards, shards.parts.map(Shard.weighty_rows, rows)
+                tree, dataset, dataset.shards.map(Shard.weighty_rows, rows)
             )
     monitor.lap("assemble")
     return tree
 
 
-def grow_stump(shards: Shards, settings: Settings) -> Stump:
+def grow_stump(dataset: Dataset, settings: Settings) -> Stump:
     """The root's best split, however little it gains."""
     settings = replace(
         settings,
@@ -64,20 +64,20 @@ def grow_stump(shards: Shards, settings: Settings) -> Stump:
         min_impurity_decrease=0.0,
         category_penalty=0.0,
     )
-    with shards.device.selected():
-        store = _grow_nodes(shards, settings, None, Monitor(None, None))
-        tree, merits = assemble(store, shards, settings)
+    with dataset.device.selected():
+        store = _grow_nodes(dataset, settings, None, Monitor(None, None))
+        tree, merits = assemble(store, dataset, settings)
         if tree.blends_missing:
-            tree = lower_to_training_values(tree, shards, shards.parts.map(Shard.every_row))
+            tree = lower_to_training_values(tree, dataset, dataset.shards.map(Shard.every_row))
     tree.check_impurity()
     gain = float(merits[0] / tree.weight[0] ** 0.25) ** 4
     return Stump(tree, gain, floats(store.nodes, at.SPLIT_INFO).item(0))
 
 
 def _grow_nodes(
-    shards: Shards, settings: Settings, rows: Spread[NDArray[np.int32]] | None, monitor: Monitor
+    dataset: Dataset, settings: Settings, rows: Sharded[NDArray[np.int32]] | None, monitor: Monitor
 ) -> NodeStore:
     try:
-        return Grower(shards, settings, plant(shards, settings, rows), monitor).run()
+        return Grower(dataset, settings, plant(dataset, settings, rows), monitor).run()
     finally:
-        shards.device.release()
+        dataset.device.release()

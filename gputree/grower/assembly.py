@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree import limits
-from gputree.backends import Shards
-from gputree.backends.cpu import descendants
+from gputree.dataset import Dataset
+from gputree.devices.cpu import descendants
 from gputree.grower.monotonic import clipped
 from gputree.grower.precision import values_of, weights_of
 from gputree.grower.store import Nodes, NodeStore, floats
@@ -19,11 +19,11 @@ _BLOCK_CELLS = 2**17
 
 
 def assemble(
-    store: NodeStore, shards: Shards, settings: Settings
+    store: NodeStore, dataset: Dataset, settings: Settings
 ) -> tuple[Tree, NDArray[np.float64]]:
     """The tree, and each node's merit."""
     nodes, listed = store.nodes, store.listed
-    order, is_empty, n_children = _breadth_first(nodes, listed, shards.n_levels)
+    order, is_empty, n_children = _breadth_first(nodes, listed, dataset.n_levels)
     # One pass over the wide rows, after which each field is contiguous.
     fields = np.ascontiguousarray(nodes[:, _USED].T).take(order, axis=1)
     field = dict(zip(_USED, fields, strict=True))
@@ -33,7 +33,7 @@ def assemble(
     threshold, integer_threshold = np.zeros(len(order)), np.zeros(len(order), np.int64)
     cuts = np.flatnonzero(kind == at.THRESHOLD)
     threshold[cuts], integer_threshold[cuts] = midpoints(
-        shards.schema, field[at.FEATURE][cuts], field[at.BELOW][cuts], field[at.ABOVE][cuts]
+        dataset.schema, field[at.FEATURE][cuts], field[at.BELOW][cuts], field[at.ABOVE][cuts]
     )
     # A multiway split was grown with a branch only for the categories that occur.
     wide, missing_branch = np.flatnonzero(kind == at.MULTIWAY), field[at.MISSING_BRANCH]
@@ -41,8 +41,8 @@ def assemble(
     heaviest = listed[field[at.FIRST_LISTED][wide] + missing_branch[wide] - has_own] >> BRANCH_BITS
     missing_branch[wide], n_listed[wide] = np.where(has_own, n_children[wide] - 1, heaviest), 0
     listed = listed[ranges(field[at.FIRST_LISTED], n_listed)]
-    weight = weights_of(nodes, store.form)
-    classes, class_order = shards.target.classes, shards.target.class_order
+    weight = weights_of(nodes, store.fmt)
+    classes, class_order = dataset.target.classes, dataset.target.class_order
     n_classes = 0 if classes is None else len(classes)
     tree = Tree(
         kind=kind.astype(np.uint8),
@@ -108,5 +108,5 @@ def _values_in_order(
     step = max(_BLOCK_CELLS // store.nodes.shape[1], 1)
     for first in range(0, len(order), step):
         some = store.nodes.take(order[first : first + step], axis=0)
-        values[first : first + step] = values_of(some, store.form, n_classes)
+        values[first : first + step] = values_of(some, store.fmt, n_classes)
     return values

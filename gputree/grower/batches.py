@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.members import SCALE, Counted, Members, Nodes
-from gputree.backends.searching import Counting, Subject
-from gputree.backends.spread import Spread
+from gputree.executors.sharded import Sharded
+from gputree.grower.members import SCALE, Counted, Members, Nodes
+from gputree.grower.searching import Counting, Subject
 from gputree.table.columns import Array
 from gputree_kernels import fields as at
 
@@ -18,7 +18,7 @@ class Batch:
 
     generation: Nodes
     numbers: NDArray[np.int64]  # of the generation, in the store
-    members: Spread[Members]
+    members: Sharded[Members]
     which: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     parents: Nodes | None = None
     parent_histograms: Array = None

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.shard import Shard
-from gputree.backends.spread import Spread
-from gputree.backends.sums import Sums, summed
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard
+from gputree.executors.sharded import Sharded
+from gputree.executors.sums import Sums, summed
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
 
@@ -15,10 +15,10 @@ _CAP_RANK = 10
 _DECIMALS = 6  # so that the unit of the weights leaves no trace
 
 
-def design_effect(shards: Shards, rows: Spread[Array]) -> float:
+def design_effect(dataset: Dataset, rows: Sharded[Array]) -> float:
     """Kish's: the number of rows over their effective number. It is 1 for equal weights."""
-    cap = np.sort(np.concatenate(shards.parts.collect(_heaviest, rows)))[-_CAP_RANK:].item(0)
-    total, squares = summed(shards.parts, _add_moments, 2, rows, cap).tolist()
+    cap = np.sort(np.concatenate(dataset.shards.collect(_heaviest, rows)))[-_CAP_RANK:].item(0)
+    total, squares = summed(dataset.shards, _add_moments, 2, rows, cap).tolist()
     return round(sum(rows.collect(len)) * squares / total**2, _DECIMALS)
 
 

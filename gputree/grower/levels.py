@@ -7,30 +7,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.binning import FINE_EDGES, Bins, no_binning
-from gputree.backends.cpu import on_host
-from gputree.backends.device import Device
-from gputree.backends.members import Indices, Members
-from gputree.backends.moving import Parcel, pack, unpack
-from gputree.backends.searching import Subject
-from gputree.backends.splitting import Found, Splitter, weigh
-from gputree.backends.spread import Spread
-from gputree.backends.subtrees import Subtrees, grow_subtrees, most_sorted
+from gputree.dataset import Dataset
+from gputree.dataset.binning import FINE_EDGES, Bins, no_binning
+from gputree.devices.cpu import on_host
+from gputree.devices.device import Device
+from gputree.executors.sharded import Sharded
 from gputree.grower.batches import Batch
 from gputree.grower.best_first import merit_to_beat
+from gputree.grower.members import Indices, Members
+from gputree.grower.migration import Parcel, pack, unpack
 from gputree.grower.monitor import Monitor
 from gputree.grower.roots import Roots
-from gputree.grower.rules import affordable_edges, grain_for
+from gputree.grower.rules import affordable_edges, bin_spec_for
+from gputree.grower.searching import Subject
 from gputree.grower.small_nodes import in_groups, small_size, waves_of
+from gputree.grower.splitting import Found, Splitter, weigh
 from gputree.grower.store import Nodes, NodeStore, floats
+from gputree.grower.subtrees import Subtrees, grow_subtrees, most_sorted
 from gputree.settings import Algorithm, Settings
 from gputree.table.columns import Target
 from gputree.table.schema import Schema
 from gputree.tree import ranges, starts_of
 from gputree_kernels import fields as at
 from gputree_kernels.cpu.steering import open_families, settle_nodes
-from gputree_kernels.rules.judging import Rules
+from gputree_kernels.rules.scoring import Rules
 
 _UNCODED_CELLS = 2**18  # one team sorts an uncoded table, so a wide one is better off with bins
 _MOSTLY_REFINED = 0.3  # of the cells: then one sort is cheaper than refining on every level
@@ -45,15 +45,17 @@ class Grower:
     together, and another grower finishes it there.
     """
 
-    def __init__(self, shards: Shards, settings: Settings, roots: Roots, monitor: Monitor) -> None:
-        self._shards, self._device = shards, shards.device
+    def __init__(
+        self, dataset: Dataset, settings: Settings, roots: Roots, monitor: Monitor
+    ) -> None:
+        self._dataset, self._device = dataset, dataset.device
         self._settings, self._monitor = settings, monitor
-        self._grain = grain_for(shards, settings, roots.rules)
-        self._rules, self._store = roots.rules, NodeStore(roots.nodes, roots.rules.form)
-        on_device = shards.device.upload_all(roots.rules)
+        self._spec = bin_spec_for(dataset, settings, roots.rules)
+        self._rules, self._store = roots.rules, NodeStore(roots.nodes, roots.rules.fmt)
+        on_device = dataset.device.upload_all(roots.rules)
         self._tables = {name: getattr(on_device, name) for name in ("features", "logs")}
         self._queue: list[Batch] = []
-        self._pool: list[tuple[Indices, Spread[Members]]] = []  # small nodes, by their numbers
+        self._pool: list[tuple[Indices, Sharded[Members]]] = []  # small nodes, by their numbers
         self._pooled_entries = 0
         is_small = roots.nodes[:, at.SIZE] <= self._most_uncoded
         self._enqueue(Batch(roots.nodes, np.arange(len(is_small)), roots.members), is_small)
@@ -84,12 +86,12 @@ class Grower:
 
     def _split_with_bins(self) -> None:
         """Split batches until none is left, or until finer bins are wanted."""
-        grain = self._grain
-        splitter = Splitter(self._shards, self._rules, grain)
+        spec = self._spec
+        splitter = Splitter(self._dataset, self._rules, spec)
         self._monitor.lap("code")
-        while self._queue and self._grain == grain:
+        while self._queue and self._spec == spec:
             self._split(splitter, self._next_batch(splitter.batch_size))
-            if self._shards.moving is None and self._pooled_entries >= self._pool_capacity:
+            if self._dataset.migration is None and self._pooled_entries >= self._pool_capacity:
                 self._finish_pool()
         self._forget_histograms(len(self._queue))
 
@@ -104,7 +106,7 @@ class Grower:
     @property
     def _pool_capacity(self) -> int:
         """In entries, each of which has its cells and may end up with two nodes."""
-        width = self._rules.form.width
+        width = self._rules.fmt.width
         return self._device.tuning.pool_cells // max(len(self._rules.features), at.TOTALS + width)
 
     def _next_batch(self, size: int) -> Batch:
@@ -122,7 +124,7 @@ class Grower:
         most_refined = self._most_refined(subject.nodes[:, at.SIZE])
         found = splitter.split(rules, subject, batch.counting(), most_refined, self._monitor.lap)
         if found is None:
-            self._grain = self._grain._replace(n_edges=FINE_EDGES)
+            self._spec = self._spec._replace(n_edges=FINE_EDGES)
             self._queue.append(batch)
             return
         children, members, is_small = self._open_children(splitter, subject, found)
@@ -143,15 +145,15 @@ class Grower:
 
     def _open_children(
         self, splitter: Splitter, subject: Subject, found: Found
-    ) -> tuple[Nodes, Spread[Members], NDArray[np.bool_]]:
+    ) -> tuple[Nodes, Sharded[Members], NDArray[np.bool_]]:
         """The children, their entries, and which of them are small; those come last."""
         rules, nodes = self._rules, found.nodes
         nodes[:, at.FIRST_CHILD] = starts_of(nodes[:, at.N_CHILDREN])
         children = np.empty((nodes[:, at.N_CHILDREN].sum(), nodes.shape[1]), np.int64)
         on_host(open_families, len(nodes), rules, nodes, found.tallies, children)
         levels_left = rules.max_depth - children[:, at.DEPTH]
-        limits = small_size(self._shards, splitter, levels_left, self._is_mostly_refined(found))
-        if self._shards.moving is None:
+        limits = small_size(self._dataset, splitter, levels_left, self._is_mostly_refined(found))
+        if self._dataset.migration is None:
             limits = np.minimum(limits, most_sorted(self._device, rules))
         is_small = children[:, at.SIZE] <= limits
         if not rules.is_scaled:
@@ -161,7 +163,7 @@ class Grower:
             return children, subject.members, is_small
         members = splitter.move(subject, found, children, np.argsort(is_small, kind="stable"))
         if rules.is_scaled:
-            weigh(self._shards, self._device_rules, members, children)
+            weigh(self._dataset, self._device_rules, members, children)
             on_host(settle_nodes, len(children), rules, children)
         return children, members, is_small
 
@@ -170,10 +172,10 @@ class Grower:
 
         Where the signal is faint, a bound rules out a bin only if it is a small one.
         """
-        least = _RECODED_SHARE * self._shards.n_rows, len(sizes) * self._device.tuning.fine_rows
-        if self._grain.is_c45 or self._grain.n_edges == FINE_EDGES or sizes.sum() <= max(least):
+        least = _RECODED_SHARE * self._dataset.n_rows, len(sizes) * self._device.tuning.fine_rows
+        if self._spec.is_c45 or self._spec.n_edges == FINE_EDGES or sizes.sum() <= max(least):
             return np.inf
-        if affordable_edges(self._shards, self._rules) < FINE_EDGES:
+        if affordable_edges(self._dataset, self._rules) < FINE_EDGES:
             return np.inf
         return _MOSTLY_REFINED * len(self._rules.features) * sizes.sum()
 
@@ -187,8 +189,8 @@ class Grower:
         numbers = np.concatenate([own for own, _ in self._pool])
         members = self._pool[0][1].map(Members.followed_by, *(own for _, own in self._pool[1:]))
         self._pool, self._pooled_entries = [], 0
-        bins = None if self._grain.max_bins is None else self._shards.bins(self._grain)
-        finish = self._sorted_subtrees if self._shards.moving is None else self._moved_subtrees
+        bins = None if self._spec.max_bins is None else self._dataset.bins(self._spec)
+        finish = self._sorted_subtrees if self._dataset.migration is None else self._moved_subtrees
         left = self._work_below(self._store.nodes[numbers])
         for group, (nodes, listed) in finish(numbers, members, bins):
             work = self._work_below(self._store.nodes[numbers[group]])
@@ -197,26 +199,26 @@ class Grower:
             self._report(work, left := max(left - work, 0))
 
     def _sorted_subtrees(
-        self, numbers: Indices, members: Spread[Members], bins: Bins | None
+        self, numbers: Indices, members: Sharded[Members], bins: Bins | None
     ) -> Iterator[tuple[Indices, Subtrees]]:
         binning = no_binning(self._device) if bins is None else bins.on_device
         for group in in_groups(self._store.nodes[numbers, at.SIZE], self._pool_capacity):
             roots = self._store.nodes[numbers[group]]
             yield (
                 group,
-                self._shards.parts.collect(
+                self._dataset.shards.collect(
                     grow_subtrees, members, group, self._rules, binning, roots
                 )[0],
             )
 
     def _moved_subtrees(
-        self, numbers: Indices, members: Spread[Members], bins: Bins | None
+        self, numbers: Indices, members: Sharded[Members], bins: Bins | None
     ) -> Iterator[tuple[Indices, Subtrees]]:
-        shards = self._shards
-        job = _Job(shards.schema, shards.target, self._settings, self._rules, bins)
-        for wave in waves_of(shards, self._store.nodes[numbers, at.SIZE]):
+        dataset = self._dataset
+        job = _Job(dataset.schema, dataset.target, self._settings, self._rules, bins)
+        for wave in waves_of(dataset, self._store.nodes[numbers, at.SIZE]):
             jobs = [(job, self._store.nodes[numbers[group]]) for group in wave]
-            parcels = shards.parts.map(pack, members, wave)
+            parcels = dataset.shards.map(pack, members, wave)
             yield from zip(wave, parcels.regroup(_grow_moved, jobs), strict=True)
 
     def _report(self, work: float, also_left: float = 0) -> None:
@@ -244,10 +246,12 @@ class _Job(NamedTuple):
 def _grow_moved(device: Device, parcels: list[Parcel], task: tuple[_Job, Nodes]) -> Subtrees:
     (schema, target, settings, rules, bins), roots = task
     shard, members = unpack(device, parcels)
-    shards = Shards.whole(shard, schema, target)
+    dataset = Dataset.whole(shard, schema, target)
     if bins is not None:
         on_device = device.upload_all(bins.on_host)
-        shards.known_bins[grain_for(shards, settings, rules)] = bins._replace(on_device=on_device)
-    start = Roots(rules, roots, Spread.of(shards.parts.venue, [members]))
-    store = Grower(shards, settings, start, Monitor(None, None)).run()
+        dataset.known_bins[bin_spec_for(dataset, settings, rules)] = bins._replace(
+            on_device=on_device
+        )
+    start = Roots(rules, roots, Sharded.of(dataset.shards.executor, [members]))
+    store = Grower(dataset, settings, start, Monitor(None, None)).run()
     return store.nodes, store.listed

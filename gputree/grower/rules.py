@@ -3,28 +3,28 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.binning import BYTE_EDGES, FINE_EDGES, SHARED_EDGES, Grain
-from gputree.backends.histograms import bin_bytes
-from gputree.grower.precision import narrow_form
+from gputree.dataset import Dataset
+from gputree.dataset.binning import BYTE_EDGES, FINE_EDGES, SHARED_EDGES, BinSpec
+from gputree.grower.histograms import bin_bytes
+from gputree.grower.precision import narrow_format
 from gputree.settings import Algorithm, Settings
 from gputree.table.schema import Schema
 from gputree_kernels import fields as at
 from gputree_kernels.arithmetic import log_table
 from gputree_kernels.criteria import CRITERIA
-from gputree_kernels.rules.judging import C45_SLACK, Rules
+from gputree_kernels.rules.scoring import C45_SLACK, Rules
 
 NO_DEPTH_LIMIT = 2**31
 _LEAST_EDGES = 14
 _C45_MANY_LEVELS = 0.3  # of the total weight
 
 
-def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
+def rules_for(dataset: Dataset, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
     """The rules, but for those that depend on the total weight."""
-    target, is_c45 = shards.target, settings.algorithm is Algorithm.C45
+    target, is_c45 = dataset.target, settings.algorithm is Algorithm.C45
     is_regression, is_multiway = target.classes is None, settings.algorithm is not Algorithm.CART
-    features = np.zeros((len(shards.n_levels), at.FEATURE_WIDTH), np.int64)
-    features[:, at.N_LEVELS] = shards.n_levels
+    features = np.zeros((len(dataset.n_levels), at.FEATURE_WIDTH), np.int64)
+    features[:, at.N_LEVELS] = dataset.n_levels
     if settings.monotonic is not None:
         # The kernels follow the first class's share, which falls as the second's rises.
         features[:, at.TREND] = np.multiply(settings.monotonic, 1 if is_regression else -1)
@@ -32,7 +32,7 @@ def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool
     n_classes = 0 if target.classes is None else len(target.classes)
     return Rules(
         criterion=CRITERIA[settings.criterion],
-        form=narrow_form(n_classes),
+        fmt=narrow_format(n_classes),
         features=features,
         logs=log_table(),
         is_scaled=int(is_regression or target.weights is not None or splits_rows),
@@ -51,19 +51,19 @@ def rules_for(shards: Shards, settings: Settings, n_rows: int, splits_rows: bool
     )
 
 
-def grain_for(shards: Shards, settings: Settings, rules: Rules) -> Grain:
+def bin_spec_for(dataset: Dataset, settings: Settings, rules: Rules) -> BinSpec:
     """Smaller bins leave fewer cells to send and sort, which in a cluster falls to one process."""
-    n_places = shards.parts.venue.n_places
-    is_shared = n_places > 1 and shards.n_rows >= n_places * shards.device.tuning.shared_rows
+    n_workers = dataset.shards.executor.n_workers
+    is_shared = n_workers > 1 and dataset.n_rows >= n_workers * dataset.device.tuning.shared_rows
     n_edges = SHARED_EDGES if is_shared else BYTE_EDGES
-    if settings.max_bins is None and (most := affordable_edges(shards, rules)) < FINE_EDGES:
-        return Grain(None, False, min(n_edges, most))
-    return Grain(settings.max_bins, settings.algorithm is Algorithm.C45, n_edges)
+    if settings.max_bins is None and (most := affordable_edges(dataset, rules)) < FINE_EDGES:
+        return BinSpec(None, False, min(n_edges, most))
+    return BinSpec(settings.max_bins, settings.algorithm is Algorithm.C45, n_edges)
 
 
-def affordable_edges(shards: Shards, rules: Rules) -> int:
+def affordable_edges(dataset: Dataset, rules: Rules) -> int:
     """With thousands of classes, even one feature's histogram can be too large."""
-    return max(shards.device.tuning.histogram_bytes // bin_bytes(rules), _LEAST_EDGES)
+    return max(dataset.device.tuning.histogram_bytes // bin_bytes(rules), _LEAST_EDGES)
 
 
 def counts_towards_average(schema: Schema, total_weight: float) -> NDArray[np.bool_]:

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.members import Nodes as Nodes
+from gputree.grower.members import Nodes as Nodes
 from gputree_kernels import fields as at
-from gputree_kernels.forms import Form
+from gputree_kernels.formats import StatsFormat
 
 
 class NodeStore:
     """Nodes in the order that they were made. Children are neighbours, and the roots are first."""
 
-    def __init__(self, roots: Nodes, form: Form) -> None:
-        self.form = form  # of their statistics
+    def __init__(self, roots: Nodes, fmt: StatsFormat) -> None:
+        self.fmt = fmt  # of their statistics
         self._nodes, self._count = roots.copy(), len(roots)
         self._listed: list[NDArray[np.int64]] = [np.empty(0, np.int64)]
         self._n_listed = 0

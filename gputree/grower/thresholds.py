@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.shard import Shard
-from gputree.backends.spread import Spread
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard
+from gputree.executors.sharded import Sharded
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
 from gputree.table.schema import Schema
@@ -36,18 +36,18 @@ def midpoints(schema: Schema, features: Keys, below: Keys, above: Keys) -> Thres
     return thresholds, whole
 
 
-def lower_to_training_values(tree: Tree, shards: Shards, rows: Spread[Array]) -> Tree:
+def lower_to_training_values(tree: Tree, dataset: Dataset, rows: Sharded[Array]) -> Tree:
     """C4.5's thresholds: the largest value in the whole table that is at most the midpoint."""
     nodes = np.flatnonzero(tree.kind == NodeKind.THRESHOLD)
     if len(nodes) == 0:
         return tree
     features = tree.feature[nodes].astype(np.int64)
-    is_float, offsets = _domains(shards.schema, features)
+    is_float, offsets = _domains(dataset.schema, features)
     cuts = np.where(is_float, keys_of_floats(tree.threshold[nodes]), tree.integer_threshold[nodes])
     order = np.lexsort((cuts, features))
-    first_cut = np.searchsorted(features[order], np.arange(len(shards.n_levels) + 1))
-    found = shards.device.upload(np.full(len(cuts), SMALLEST))
-    shards.parts.fold(_find_values_below, found, _keep_larger, rows, first_cut, cuts[order])
+    first_cut = np.searchsorted(features[order], np.arange(len(dataset.n_levels) + 1))
+    found = dataset.device.upload(np.full(len(cuts), SMALLEST))
+    dataset.shards.reduce(_find_values_below, found, _keep_larger, rows, first_cut, cuts[order])
     found = to_host(found)
     # A cut that found nothing has the value of the one before it. A feature's first always finds.
     is_found = found > SMALLEST

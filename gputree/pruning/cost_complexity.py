@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.cpu import on_host
+from gputree.devices.cpu import on_host
 from gputree.pruning.subtrees import Floats, Indices, child_sums, path_minima
 from gputree.tree import Tree
 from gputree_kernels.cpu import pruning as kernels

@@ -7,7 +7,7 @@ import numpy as np
 
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.sample import Sample
-from gputree.pruning.scores import Judge
+from gputree.pruning.scores import PathScorer
 from gputree.pruning.subtrees import Floats, Indices
 
 # How many subtrees are tried when each must predict the rows to be scored.
@@ -32,7 +32,7 @@ class PruningTable:
 @dataclass(frozen=True)
 class Scoring:
     name: str
-    judge: Callable[[CostComplexityPath, Sample], Judge]
+    scorer_of: Callable[[CostComplexityPath, Sample], PathScorer]
 
 
 def cross_validate(
@@ -49,12 +49,12 @@ def cross_validate(
     n_leaves = path.n_leaves(alphas)
     # A subtree is optimal over a range of alphas. As in CART, the geometric middle stands for it.
     middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), np.inf)
-    whole = scoring.judge(path, training)
-    judges = [scoring.judge(fold, held_out) for fold, held_out in folds]
-    if any(judge.must_predict for judge in (whole, *judges)):
+    whole = scoring.scorer_of(path, training)
+    scorers = [scoring.scorer_of(fold, held_out) for fold, held_out in folds]
+    if any(scorer.must_predict for scorer in (whole, *scorers)):
         grid = _grid(n_leaves)
         alphas, middles, n_leaves = alphas[grid], middles[grid], n_leaves[grid]
-    scores = np.array([judge.scores(middles) for judge in judges])
+    scores = np.array([scorer.scores(middles) for scorer in scorers])
     mean, error = _mean_and_standard_error(scores, scoring.name)
     chosen = _smallest_within(mean, error if one_standard_error else np.zeros_like(error))
     return PruningTable(alphas, n_leaves, whole.scores(alphas), mean, error, chosen, scoring.name)

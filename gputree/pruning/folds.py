@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.shard import Shard
-from gputree.backends.spread import Spread
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard
+from gputree.executors.sharded import Sharded
 from gputree.pruning.sample import Rows, Sample
 from gputree.pruning.shuffling import WEIGHTLESS, Marks, marks_by_rank, weighty_sizes
 from gputree.pruning.subtrees import Indices
@@ -18,8 +18,8 @@ from gputree.tree import starts_of
 
 
 class Fold(NamedTuple):
-    training: Spread[Rows]
-    held_out: Spread[Rows]
+    training: Sharded[Rows]
+    held_out: Sharded[Rows]
 
 
 class _Column(NamedTuple):
@@ -30,8 +30,8 @@ class _Column(NamedTuple):
 class FoldMaker:
     """Divides the rows that have any weight. Classes are spread evenly and groups stay whole."""
 
-    def __init__(self, shards: Shards, groups: NDArray[Any] | None, seed: int) -> None:
-        self.shards, self.groups, self.seed = shards, groups, seed
+    def __init__(self, dataset: Dataset, groups: NDArray[Any] | None, seed: int) -> None:
+        self.dataset, self.groups, self.seed = dataset, groups, seed
 
     def hold_out(self, fraction: float) -> Fold:
         """Hold out a fraction of each class, rounded down so that every class is learnt."""
@@ -40,7 +40,7 @@ class FoldMaker:
         if self.groups is not None:
             splitter = GroupShuffleSplit(1, test_size=fraction, random_state=self.seed)
             return self._by_group(splitter)[0]
-        if not ((sizes := weighty_sizes(self.shards)) * fraction >= 1).any():
+        if not ((sizes := weighty_sizes(self.dataset)) * fraction >= 1).any():
             raise ValueError(
                 f"validation_fraction={fraction} holds out no rows, with n_samples={sizes.sum()}. "
                 "Raise it, or pass validation_data to fit."
@@ -49,7 +49,7 @@ class FoldMaker:
         def is_held_out(label: Indices, rank: Indices) -> NDArray[np.bool_]:
             return np.floor((rank + 1) * fraction) > np.floor(rank * fraction)
 
-        return _fold(marks_by_rank(self.shards, self.seed, is_held_out), 1)
+        return _fold(marks_by_rank(self.dataset, self.seed, is_held_out), 1)
 
     def folds(self, cv: Any, X: Any) -> list[Fold]:
         """`cv` is a number of folds, a scikit-learn splitter, or pairs of index arrays."""
@@ -62,17 +62,17 @@ class FoldMaker:
             return self._checked(check_cv(cv).split(X, y, self.groups))
         if self.groups is not None:
             return self._by_group(GroupKFold(cv, shuffle=True, random_state=self.seed))
-        n_folds, sizes = int(cv), weighty_sizes(self.shards)
+        n_folds, sizes = int(cv), weighty_sizes(self.dataset)
         if n_folds > sizes.sum():
             raise ValueError(f"cv={cv} needs at least {cv} rows, but n_samples={sizes.sum()}.")
         starts = starts_of(sizes)
-        marks = marks_by_rank(self.shards, self.seed, lambda c, rank: (starts[c] + rank) % n_folds)
+        marks = marks_by_rank(self.dataset, self.seed, lambda c, rank: (starts[c] + rank) % n_folds)
         return [_fold(marks, k) for k in range(n_folds)]
 
     @cached_property
     def _column(self) -> _Column:
         """In the table's order, for splitters that go by position."""
-        sample = Sample(self.shards)
+        sample = Sample(self.dataset)
         target, order = sample.target(), np.argsort(sample.positions(), kind="stable")
         has_weight = np.ones(len(order), np.bool_) if target.weights is None else target.weights > 0
         y = target.values if target.classes is None else target.classes[target.values]
@@ -85,23 +85,23 @@ class FoldMaker:
         return self._checked((rows[training], rows[held_out]) for training, held_out in splits)
 
     def _checked(self, splits: Iterable[tuple[Any, Any]]) -> list[Fold]:
-        every_row = np.arange(self.shards.n_rows)
+        every_row = np.arange(self.dataset.n_rows)
         folds = [Fold(*(self._spread(every_row[part]) for part in split)) for split in splits]
         if not folds:
             raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
         return folds
 
-    def _spread(self, positions: Indices) -> Spread[Rows]:
+    def _spread(self, positions: Indices) -> Sharded[Rows]:
         positions = np.sort(positions[self._column.has_weight[positions]])
         if not len(positions):
             raise ValueError("cv gave a split with no rows on one side, or none with any weight.")
-        parts = self.shards.parts
+        parts = self.dataset.shards
         bounds = parts.collect(_bounds)
         own = (positions[slice(*positions.searchsorted(both))] - both[0] for both in bounds)
-        return Spread.of(parts.venue, (rows.astype(np.int32) for rows in own))
+        return Sharded.of(parts.executor, (rows.astype(np.int32) for rows in own))
 
 
-def _fold(marks: Spread[Marks], held_out: int) -> Fold:
+def _fold(marks: Sharded[Marks], held_out: int) -> Fold:
     return Fold(marks.map(_rows, held_out, False), marks.map(_rows, held_out, True))
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.shard import Shard
-from gputree.backends.sums import Sums
+from gputree.dataset.shard import Shard
+from gputree.executors.sums import Sums
 from gputree.pruning.sample import Rows
 from gputree.pruning.subtrees import Floats, Indices
 from gputree.table.columns import Array

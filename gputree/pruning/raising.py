@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from gputree.backends.shard import Shard
-from gputree.backends.spread import Spread
+from gputree.dataset.shard import Shard
+from gputree.executors.sharded import Sharded
 from gputree.pruning.error_based import ROUNDING_SLACK, SIMPLER_TREE_SLACK, estimated_errors
-from gputree.pruning.forest import Forest
 from gputree.pruning.parts import Parts
 from gputree.pruning.recount import (
     Walker,
@@ -21,6 +20,7 @@ from gputree.pruning.recount import (
     recount,
 )
 from gputree.pruning.sample import Sample
+from gputree.pruning.subforest import Subforest
 from gputree.pruning.subtrees import Floats, Indices, rows_per_weight, subtree_sums
 from gputree.tree import Tree, ranges
 
@@ -43,10 +43,10 @@ class _Pruner:
 
     def __init__(self, tree: Tree, training: Sample, confidence: float) -> None:
         self.tree, self.confidence = tree, confidence
-        self.walker = Walker(tree, training.shards)
-        shards = training.shards.parts
+        self.walker = Walker(tree, training.dataset)
+        dataset = training.dataset.shards
         self.divides = tree.blends_missing and any(
-            shards.collect(Shard.has_missing, shards.map(Shard.weighty_rows, training.rows))
+            dataset.collect(Shard.has_missing, dataset.map(Shard.weighty_rows, training.rows))
         )
         self.test = np.arange(tree.n_nodes)
         self.first_child = tree.first_child.copy()
@@ -56,8 +56,8 @@ class _Pruner:
         self.errors = np.zeros(tree.n_nodes)  # estimated, of each pruned subtree
 
     def prune(
-        self, roots: Indices, arriving: Spread[Parts]
-    ) -> Iterator[tuple[Indices, Spread[Parts]]]:
+        self, roots: Indices, arriving: Sharded[Parts]
+    ) -> Iterator[tuple[Indices, Sharded[Parts]]]:
         """Prune some subtrees, all nodes of one height at once. Yields those to prune again."""
         forest = self._forest(roots)
         class_weights, batches = recount(self.walker, forest, arriving)
@@ -98,8 +98,8 @@ class _Pruner:
         n_rows = self.n_rows[forest.node]
         return replace(tree, **tests, n_rows=n_rows, weight=weight, impurity=impurity, value=value)
 
-    def _forest(self, roots: Indices) -> Forest:
-        return Forest.below(roots, self.test, self.first_child, self.n_children)
+    def _forest(self, roots: Indices) -> Subforest:
+        return Subforest.below(roots, self.test, self.first_child, self.n_children)
 
     def _estimate(self, class_weights: Floats) -> Floats:
         per_weight = rows_per_weight(self.tree)
@@ -109,7 +109,9 @@ class _Pruner:
         )
         return estimated_errors(rows, rows - correct, self.confidence)
 
-    def _errors_if_raised(self, forest: Forest, heirs: Indices, stopped: Spread[Parts]) -> Floats:
+    def _errors_if_raised(
+        self, forest: Subforest, heirs: Indices, stopped: Sharded[Parts]
+    ) -> Floats:
         """The estimated errors that some subtrees would have with all their parents' rows."""
         below = self._forest(forest.node[heirs])
         # Unless rows are divided by shares that depend on them all, a subtree's own stay where they
@@ -122,7 +124,7 @@ class _Pruner:
         return subtree_sums(below.parent, errors)[: len(heirs)]
 
 
-def _by_height(forest: Forest) -> Iterator[Indices]:
+def _by_height(forest: Subforest) -> Iterator[Indices]:
     """Batches of splits, each after all of its descendants."""
     pending = np.flatnonzero(forest.is_split)
     while len(pending):
@@ -131,19 +133,19 @@ def _by_height(forest: Forest) -> Iterator[Indices]:
         pending = pending[must_wait]
 
 
-def _heaviest_children(forest: Forest, weight: Floats) -> Indices:
+def _heaviest_children(forest: Subforest, weight: Floats) -> Indices:
     """The last of equals, as in J48."""
     most = forest.over_children(np.maximum, weight)[forest.parent]
     candidates = np.where(weight >= most - ROUNDING_SLACK, np.arange(len(forest)), 0)
     return forest.over_children(np.maximum, candidates).astype(np.int64)
 
 
-def _nearest_occupied(forest: Forest, weight: Floats) -> Indices:
+def _nearest_occupied(forest: Subforest, weight: Floats) -> Indices:
     """Each node, or its parent if no row reaches it."""
     return np.where(weight > 0, np.arange(len(forest)), forest.parent)
 
 
-def _tests(tree: Tree, forest: Forest) -> dict[str, Any]:
+def _tests(tree: Tree, forest: Subforest) -> dict[str, Any]:
     """The fields of a `Tree` that describe the tests of a forest's nodes."""
     names = ("kind", "n_children", "threshold", "integer_threshold", "missing_branch", "n_listed")
     tests = {name: np.where(forest.is_split, getattr(tree, name)[forest.test], 0) for name in names}

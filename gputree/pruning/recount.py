@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.spread import Spread
-from gputree.backends.sums import summed
+from gputree.dataset import Dataset
+from gputree.executors.sharded import Sharded
+from gputree.executors.sums import summed
 from gputree.prediction import routes_of
 from gputree.pruning import parts as steps
-from gputree.pruning.forest import Forest
 from gputree.pruning.parts import Branches, Parts
 from gputree.pruning.sample import Sample
+from gputree.pruning.subforest import Subforest
 from gputree.pruning.subtrees import Floats, Indices, subtree_sums
 from gputree.tree import Tree
 from gputree_kernels.steps.predicting import FIRST_CHILD, N_CHILDREN, Routes
@@ -24,37 +24,40 @@ NEGLIGIBLE_SHARE = 1e-6
 class Walker:
     """One tree's tests, and the rows to apply them to."""
 
-    def __init__(self, tree: Tree, shards: Shards) -> None:
-        self.tree, self.shards = tree, shards
-        self._tests, listed, _ = routes_of(tree, shards.schema)
-        self._listed = shards.device.upload(listed)
+    def __init__(self, tree: Tree, dataset: Dataset) -> None:
+        self.tree, self.dataset = tree, dataset
+        self._tests, listed, _ = routes_of(tree, dataset.schema)
+        self._listed = dataset.device.upload(listed)
 
-    def routes(self, forest: Forest) -> Routes:
+    def routes(self, forest: Subforest) -> Routes:
         tests = self._tests.take(forest.test, axis=0)
         tests[:, FIRST_CHILD], tests[:, N_CHILDREN] = forest.first_child, forest.n_children
-        return Routes(self.shards.device.upload(tests), self._listed)
+        return Routes(self.dataset.device.upload(tests), self._listed)
 
-    def walk(self, routes: Routes, parts: Spread[Parts]) -> Spread[Parts]:
-        return self.shards.parts.map(steps.walk, parts, routes, self.tree.blends_missing)
+    def walk(self, routes: Routes, parts: Sharded[Parts]) -> Sharded[Parts]:
+        return self.dataset.shards.map(steps.walk, parts, routes, self.tree.blends_missing)
 
-    def weigh_classes(self, parts: Spread[Parts], n_nodes: int) -> Floats:
+    def weigh_classes(self, parts: Sharded[Parts], n_nodes: int) -> Floats:
         """The weight of the parts that are at each node, by class."""
         n_classes = self.tree.value.shape[1]
-        sums = summed(self.shards.parts, steps.add_classes, n_nodes * n_classes, parts, n_classes)
+        sums = summed(self.dataset.shards, steps.add_classes, n_nodes * n_classes, parts, n_classes)
         return sums.reshape(n_nodes, n_classes)
 
 
-def at_root(sample: Sample) -> Spread[Parts]:
-    return sample.shards.parts.map(steps.at_root, sample.rows)
+def at_root(sample: Sample) -> Sharded[Parts]:
+    return sample.dataset.shards.map(steps.at_root, sample.rows)
 
 
 class Recount(NamedTuple):
     class_weights: Floats  # (nodes, classes)
-    stopped: list[Spread[Parts]]  # where each part reached a leaf, or was divided
+    stopped: list[Sharded[Parts]]  # where each part reached a leaf, or was divided
 
 
 def recount(
-    walker: Walker, forest: Forest, arriving: Spread[Parts], branch_weights: Floats | None = None
+    walker: Walker,
+    forest: Subforest,
+    arriving: Sharded[Parts],
+    branch_weights: Floats | None = None,
 ) -> Recount:
     """Send parts from the roots of a forest to its leaves.
 
@@ -80,13 +83,13 @@ def recount(
         held[released] = 0
 
 
-def join(batches: list[Spread[Parts]]) -> Spread[Parts]:
+def join(batches: list[Sharded[Parts]]) -> Sharded[Parts]:
     return batches[0].map(Parts.followed_by, *batches[1:])
 
 
 def reaching(
-    parts: Spread[Parts], forest: Forest, nodes: Indices, but_not: Indices | None = None
-) -> Spread[Parts]:
+    parts: Sharded[Parts], forest: Subforest, nodes: Indices, but_not: Indices | None = None
+) -> Sharded[Parts]:
     """The parts that passed some nodes, none below another, at the roots of a new forest.
 
     Those that went on to a node of `but_not` are left out.
@@ -100,13 +103,13 @@ def reaching(
     return parts.map(Parts.restarted, np.where(has_passed, above, -1), position[above])
 
 
-def count_rows(forest: Forest, stopped: Spread[Parts]) -> NDArray[np.int64]:
+def count_rows(forest: Subforest, stopped: Sharded[Parts]) -> NDArray[np.int64]:
     """How many rows reach each node, whole or in part."""
     started, ended = summed(stopped, steps.add_ends, 2 * len(forest), len(forest)).reshape(2, -1)
     return (subtree_sums(forest.parent, ended - started) + started).astype(np.int64)
 
 
-def _branches(forest: Forest, weight: Floats) -> Branches:
+def _branches(forest: Subforest, weight: Floats) -> Branches:
     """Each node has its share of the weight of its siblings and itself; equal if there is none."""
     total = forest.over_children(np.add, weight)[forest.parent]
     equal = 1 / np.maximum(forest.n_children[forest.parent], 1)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.shard import Shard
-from gputree.backends.spread import Spread
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard
+from gputree.executors.sharded import Sharded
 from gputree.prediction import Predictor
 from gputree.table import take_rows
 from gputree.table.columns import Array, Table, Target
@@ -27,17 +27,17 @@ type Question = Callable[[Predictor, Table, int], Array]
 class Sample:
     """Results for each row come to the host, shard after shard."""
 
-    shards: Shards
-    rows: Spread[Rows] | None = None  # all of them by default
+    dataset: Dataset
+    rows: Sharded[Rows] | None = None  # all of them by default
 
     @property
     def is_regression(self) -> bool:
-        return self.shards.target.classes is None
+        return self.dataset.target.classes is None
 
     def target(self) -> Target:
-        of_shards = self.shards.parts.collect(_outcomes, self.rows)
+        of_shards = self.dataset.shards.collect(_outcomes, self.rows)
         labels, values, weights = map(np.concatenate, zip(*of_shards, strict=True))
-        given = self.shards.target
+        given = self.dataset.target
         return replace(
             given,
             values=values if self.is_regression else labels,
@@ -46,16 +46,16 @@ class Sample:
 
     def positions(self) -> NDArray[np.int64]:
         """Where the rows are in the whole table."""
-        return np.concatenate(self.shards.parts.collect(_positions, self.rows))
+        return np.concatenate(self.dataset.shards.collect(_positions, self.rows))
 
     def answer(self, question: Question, tree: Tree) -> NDArray[Any]:
         """What a tree predicts for the rows. They are copied once, for any number of trees."""
-        arguments = self._tables, question, tree, self.shards.schema
-        return np.concatenate(self.shards.parts.collect(_answer, *arguments))
+        arguments = self._tables, question, tree, self.dataset.schema
+        return np.concatenate(self.dataset.shards.collect(_answer, *arguments))
 
     @cached_property
-    def _tables(self) -> Spread[Table]:
-        return self.shards.parts.map(_table, self.rows)
+    def _tables(self) -> Sharded[Table]:
+        return self.dataset.shards.map(_table, self.rows)
 
 
 def _outcomes(shard: Shard, rows: Rows | None) -> Outcomes:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.backends.cpu import on_host
+from gputree.devices.cpu import on_host
 from gputree.prediction import Predictor
 from gputree.pruning.cost_complexity import CostComplexityPath, Spans
 from gputree.pruning.sample import Sample
@@ -21,7 +21,7 @@ from gputree_kernels.cpu import pruning as kernels
 LEAST_PROBABILITY = np.finfo(np.float64).eps  # where scikit-learn clips for the log-loss
 
 
-class Judge(NamedTuple):
+class PathScorer(NamedTuple):
     """Scores the subtrees of one tree on some rows."""
 
     scores: Callable[[Floats], Floats]  # at ascending alphas
@@ -32,14 +32,16 @@ def is_built_in(scoring: str, target: Target) -> bool:
     return scoring in (REGRESSION_SCORES if target.classes is None else CLASS_SCORES)
 
 
-def built_in_judge(scoring: str, path: CostComplexityPath, sample: Sample) -> Judge:
+def built_in_scorer(scoring: str, path: CostComplexityPath, sample: Sample) -> PathScorer:
     if sample.is_regression:
         sums = residuals(path.tree, sample)
-        return Judge(lambda alphas: REGRESSION_SCORES[scoring](path.spans(alphas), sums), False)
+        return PathScorer(
+            lambda alphas: REGRESSION_SCORES[scoring](path.spans(alphas), sums), False
+        )
     totals, divided = whole_row_totals(path.tree, sample)
     if divided is None:
-        return Judge(lambda alphas: CLASS_SCORES[scoring](path.spans(alphas), totals), False)
-    return Judge(partial(_with_blended, scoring, path, totals, divided), True)
+        return PathScorer(lambda alphas: CLASS_SCORES[scoring](path.spans(alphas), totals), False)
+    return PathScorer(partial(_with_blended, scoring, path, totals, divided), True)
 
 
 def _with_blended(

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends import Shards
-from gputree.backends.shard import HASH_RANGE, Shard
-from gputree.backends.spread import Spread
+from gputree.dataset import Dataset
+from gputree.dataset.shard import HASH_RANGE, Shard
+from gputree.executors.sharded import Sharded
 from gputree.pruning.subtrees import Indices
 from gputree.table.placement import to_host
 from gputree.tree import ranges
@@ -25,28 +25,30 @@ class _Hashed(NamedTuple):
     outcomes: Outcomes
 
 
-def weighty_sizes(shards: Shards) -> Indices:
+def weighty_sizes(dataset: Dataset) -> Indices:
     """How many rows of each class have weight. Regression has one class."""
-    n_classes = 1 if shards.target.classes is None else len(shards.target.classes)
-    return np.sum(shards.parts.collect(_class_sizes, n_classes), axis=0)
+    n_classes = 1 if dataset.target.classes is None else len(dataset.target.classes)
+    return np.sum(dataset.shards.collect(_class_sizes, n_classes), axis=0)
 
 
 def marks_by_rank(
-    shards: Shards, seed: int, mark: Callable[[Indices, Indices], NDArray[np.generic]]
-) -> Spread[Marks]:
+    dataset: Dataset, seed: int, mark: Callable[[Indices, Indices], NDArray[np.generic]]
+) -> Sharded[Marks]:
     """`mark(label, rank in the class)` for each row.
 
     Rows are ranked by a hash. Only rows that are alike in everything can change places.
     """
-    hashes = shards.parts.map(_hashes, seed)
-    n_passes = 1 if shards.moving is None else -(-shards.n_rows // shards.device.tuning.round_cells)
+    hashes = dataset.shards.map(_hashes, seed)
+    n_passes = (
+        1 if dataset.migration is None else -(-dataset.n_rows // dataset.device.tuning.round_cells)
+    )
     span = -(-HASH_RANGE // n_passes)
     n_seen, marks = (
-        np.zeros(1 if shards.target.classes is None else len(shards.target.classes), np.int64),
+        np.zeros(1 if dataset.target.classes is None else len(dataset.target.classes), np.int64),
         [],
     )
     for lowest in range(0, HASH_RANGE, span):
-        of_shards = shards.parts.collect(_hashed_in, hashes, lowest, span - 1)
+        of_shards = dataset.shards.collect(_hashed_in, hashes, lowest, span - 1)
         outcomes = Outcomes(*map(np.concatenate, zip(*(o for _, o in of_shards), strict=True)))
         order = _ranked(
             _Hashed(np.concatenate([own for own, _ in of_shards]), outcomes), len(n_seen)
@@ -60,7 +62,7 @@ def marks_by_rank(
         marked[order] = mark(np.repeat(np.arange(len(sizes)), sizes), ranges(n_seen, sizes))
         n_seen += sizes
         stops = np.cumsum([len(own) for own, _ in of_shards])
-        marks.append(Spread.of(shards.parts.venue, np.split(marked, stops[:-1])))
+        marks.append(Sharded.of(dataset.shards.executor, np.split(marked, stops[:-1])))
     return hashes.map(_assembled, span, *marks)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.backends.cpu import on_host
+from gputree.devices.cpu import on_host
 from gputree.tree import Tree
 from gputree_kernels.cpu import pruning as kernels
 

@@ -25,7 +25,7 @@ from gputree.table.encoding import (
 from gputree.table.placement import beside
 from gputree.table.schema import Feature, FeatureKind
 
-# The dtypes that the backends read.
+# The dtypes that the kernels read.
 PLAIN_DTYPES = frozenset(map(np.dtype, ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4")))
 NANOSECONDS = {"D": 86_400 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _FINER_UNIT = {"Y": "D", "M": "D", "W": "D", "h": "s", "m": "s", "generic": "s"}

@@ -1,4 +1,4 @@
-"""Rows in the form that the backends read."""
+"""Rows in the form that the kernels read."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -28,7 +28,7 @@ class Source(NamedTuple):
     n_columns: int
     read: Callable[[int, str], Typed]  # the column at a position, under a name
     names: list[str] | None = None
-    matrix: Array | None = None  # the whole table, if the backends can read it as it is
+    matrix: Array | None = None  # the whole table, if the kernels can read it as it is
     on_gpu: bool = False
     gpu_array: Array | None = None  # tells which GPU, where that need not be the current one
     to_numpy: Callable[[], Array] | None = None  # a frame's own conversion, which may round

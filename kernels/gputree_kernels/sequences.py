@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from .compiling import Array, compiled, int64, record, variant
-from .forms import Form, InMemory, InRegisters, ManyClasses
+from .formats import InMemory, InRegisters, ManyClasses, StatsFormat
 from .primitives import unsigned
 from .statistics import FIRST_CLASS, ROWS, WEIGHT, Stats, with_sample
 
@@ -32,17 +32,17 @@ def holds_counts(sums: Array) -> bool:
 
 
 @compiled
-def with_items(items: Items, form: Form, stats: Stats, first: int, stop: int) -> Stats:
+def with_items(items: Items, fmt: StatsFormat, stats: Stats, first: int, stop: int) -> Stats:
     for position in range(first, stop):
         cell = unsigned(items.order[unsigned(position)])
         samples = items.samples
-        stats = with_sample(form, stats, (samples[cell, 0], samples[cell, 1], samples[cell, 2]), 1)
+        stats = with_sample(fmt, stats, (samples[cell, 0], samples[cell, 1], samples[cell, 2]), 1)
     return stats
 
 
 @variant(with_items, Cells, ManyClasses)
 def _with_cells_of_many_classes(
-    cells: Cells, form: Form, stats: Stats, first: int, stop: int
+    cells: Cells, fmt: StatsFormat, stats: Stats, first: int, stop: int
 ) -> Stats:
     """Keeps the two sums that every cell adds to out of memory."""
     weight = stats[WEIGHT]
@@ -55,7 +55,7 @@ def _with_cells_of_many_classes(
 
 
 @variant(with_items, Bins, InRegisters)
-def _with_bins(bins: Bins, form: Form, stats: Stats, first: int, stop: int) -> Stats:
+def _with_bins(bins: Bins, fmt: StatsFormat, stats: Stats, first: int, stop: int) -> Stats:
     rows, weight, a, b = stats
     sums = bins.sums
     if holds_counts(bins.sums):
@@ -72,7 +72,7 @@ def _with_bins(bins: Bins, form: Form, stats: Stats, first: int, stop: int) -> S
 
 
 @variant(with_items, Bins, InMemory)
-def _with_long_bins(bins: Bins, form: Form, stats: Stats, first: int, stop: int) -> Stats:
+def _with_long_bins(bins: Bins, fmt: StatsFormat, stats: Stats, first: int, stop: int) -> Stats:
     skipped = FIRST_CLASS if holds_counts(bins.sums) else 0
     added = int64(0)
     for position in range(first, stop):

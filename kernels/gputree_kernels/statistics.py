@@ -2,7 +2,7 @@
 
 Statistics are (rows, weight, weight of each class...) or (rows, weight, sum, sum of squares). They
 may have several `limbs` each. Where they are four numbers they travel as a tuple, in registers.
-Otherwise they are a row of the lane's `pad`, and a function that returns them may have changed
+Otherwise they are a row of the lane's `scratch`, and a function that returns them may have changed
 them in place.
 """
 
@@ -13,7 +13,7 @@ import numpy as np
 from . import fields as at
 from .arithmetic import to_fixed_point
 from .compiling import Array, compiled, int64, record, variant
-from .forms import Form, InMemory, ManyClasses, Moments, Wide, WideClasses, WideMoments
+from .formats import InMemory, ManyClasses, Moments, StatsFormat, Wide, WideClasses, WideMoments
 from .limbs import Stats as Stats
 from .limbs import amount, peel_limb, place_of
 from .primitives import (
@@ -32,9 +32,9 @@ from .rows import Outcomes, weight_of
 
 ROWS, WEIGHT, FIRST_CLASS = range(3)
 SUM, SQUARES = 2, 3
-# The rows of a pad. The spare ones keep CPU threads off each other's cache lines.
+# The rows of a lane's scratch. The spare ones keep CPU threads off each other's cache lines.
 LEFT, AFTER, MISSING, KNOWN, BEFORE, OWN = range(6)
-PAD_ROWS = 10
+SCRATCH_ROWS = 10
 
 _LANES_OWN, _TEAMS_OWN, _SHARED = range(3)
 _LEAST_WEIGHT = 2.0**-1000
@@ -68,24 +68,30 @@ def scaled_value(outcomes: Outcomes, row: int, scale: Scale) -> float:
 
 
 @compiled
-def sample_of(form: Form, outcomes: Outcomes, row: int, fraction: float, scale: Scale) -> Sample:
+def sample_of(
+    fmt: StatsFormat, outcomes: Outcomes, row: int, fraction: float, scale: Scale
+) -> Sample:
     weight = max(int64(multiply(weight_of(outcomes, row, fraction), scale.weight) + 0.5), 1)
-    return _sample_of_weight(form, outcomes, row, weight, scale)
+    return _sample_of_weight(fmt, outcomes, row, weight, scale)
 
 
 @compiled
-def _sample_of_weight(form: Form, outcomes: Outcomes, row: int, weight: int, _: Scale) -> Sample:
+def _sample_of_weight(
+    fmt: StatsFormat, outcomes: Outcomes, row: int, weight: int, _: Scale
+) -> Sample:
     second = weight & -int64(outcomes.labels[unsigned(row)])
     return weight, weight - second, second
 
 
 @variant(_sample_of_weight, ManyClasses)
-def _class_sample(form: Form, outcomes: Outcomes, row: int, weight: int, _: Scale) -> Sample:
+def _class_sample(fmt: StatsFormat, outcomes: Outcomes, row: int, weight: int, _: Scale) -> Sample:
     return weight, int64(outcomes.labels[unsigned(row)]), int64(0)
 
 
 @variant(_sample_of_weight, Moments)
-def _value_sample(form: Form, outcomes: Outcomes, row: int, weight: int, scale: Scale) -> Sample:
+def _value_sample(
+    fmt: StatsFormat, outcomes: Outcomes, row: int, weight: int, scale: Scale
+) -> Sample:
     total = to_fixed_point(multiply(np.float64(weight), scaled_value(outcomes, row, scale)))
     squares = np.float64(total) * np.float64(total) / np.float64(weight)
     return weight, total, int64(squares + 0.5)
@@ -98,7 +104,7 @@ def scaled_weight(outcomes: Outcomes, row: int, fraction: float, scale: Scale) -
 
 @variant(sample_of, WideClasses)
 def _wide_class_sample(
-    form: Form, outcomes: Outcomes, row: int, fraction: float, scale: Scale
+    fmt: StatsFormat, outcomes: Outcomes, row: int, fraction: float, scale: Scale
 ) -> Sample:
     weight = scaled_weight(outcomes, row, fraction, scale)
     return bits_of(weight), int64(outcomes.labels[unsigned(row)]), int64(0)
@@ -106,7 +112,7 @@ def _wide_class_sample(
 
 @variant(sample_of, WideMoments)
 def _wide_value_sample(
-    form: Form, outcomes: Outcomes, row: int, fraction: float, scale: Scale
+    fmt: StatsFormat, outcomes: Outcomes, row: int, fraction: float, scale: Scale
 ) -> Sample:
     weight, value = (
         scaled_weight(outcomes, row, fraction, scale),
@@ -117,8 +123,8 @@ def _wide_value_sample(
 
 
 @compiled
-def scaled_mean(form: Form, stats: Stats) -> float:
-    return amount(form, stats, SUM) / amount(form, stats, WEIGHT)
+def scaled_mean(fmt: StatsFormat, stats: Stats) -> float:
+    return amount(fmt, stats, SUM) / amount(fmt, stats, WEIGHT)
 
 
 @compiled
@@ -128,12 +134,12 @@ def unscaled(value: float, scale: Scale) -> float:
 
 
 @compiled
-def as_stats(form: Form, numbers: Array) -> Stats:
+def as_stats(fmt: StatsFormat, numbers: Array) -> Stats:
     return numbers[0], numbers[1], numbers[2], numbers[3]
 
 
 @variant(as_stats, InMemory)
-def _as_array(form: Form, numbers: Array) -> Stats:
+def _as_array(fmt: StatsFormat, numbers: Array) -> Stats:
     return numbers
 
 
@@ -144,47 +150,47 @@ def store(stats: Stats, numbers: Array) -> None:
 
 
 @compiled
-def blank(like: Stats, pad: Array, row: int) -> Stats:
+def blank(like: Stats, scratch: Array, row: int) -> Stats:
     zero = int64(0)
     return zero, zero, zero, zero
 
 
 @variant(blank, np.ndarray)
-def _blank_row(like: Stats, pad: Array, row: int) -> Stats:
-    stats = pad[unsigned(row)][: len(like)]
+def _blank_row(like: Stats, scratch: Array, row: int) -> Stats:
+    stats = scratch[unsigned(row)][: len(like)]
     for k in range(len(stats)):
         stats[k] = 0
     return stats
 
 
 @compiled
-def combined(a: Stats, sign: int, b: Stats, pad: Array, row: int) -> Stats:
+def combined(a: Stats, sign: int, b: Stats, scratch: Array, row: int) -> Stats:
     """a + sign * b"""
     return a[0] + sign * b[0], a[1] + sign * b[1], a[2] + sign * b[2], a[3] + sign * b[3]
 
 
 @variant(combined, np.ndarray)
-def _combined_rows(a: Stats, sign: int, b: Stats, pad: Array, row: int) -> Stats:
-    stats = pad[unsigned(row)][: len(a)]
+def _combined_rows(a: Stats, sign: int, b: Stats, scratch: Array, row: int) -> Stats:
+    stats = scratch[unsigned(row)][: len(a)]
     for k in range(len(stats)):
         stats[k] = a[k] + sign * b[k]
     return stats
 
 
 @compiled
-def copied(stats: Stats, pad: Array, row: int) -> Stats:
-    return combined(stats, 0, stats, pad, row)
+def copied(stats: Stats, scratch: Array, row: int) -> Stats:
+    return combined(stats, 0, stats, scratch, row)
 
 
 @compiled
-def with_sample(form: Form, stats: Stats, sample: Sample, taken: int) -> Stats:
+def with_sample(fmt: StatsFormat, stats: Stats, sample: Sample, taken: int) -> Stats:
     """Add a sample if `taken` is 1 and not 0, which can be too random to branch on."""
     rows, weight, a, b = stats
     return rows + taken, weight + taken * sample[0], a + taken * sample[1], b + taken * sample[2]
 
 
 @variant(with_sample, ManyClasses)
-def _with_class_sample(form: Form, stats: Stats, sample: Sample, taken: int) -> Stats:
+def _with_class_sample(fmt: StatsFormat, stats: Stats, sample: Sample, taken: int) -> Stats:
     stats[ROWS] += taken
     stats[WEIGHT] += taken * sample[0]
     stats[unsigned(FIRST_CLASS + sample[1])] += taken * sample[0]
@@ -192,9 +198,9 @@ def _with_class_sample(form: Form, stats: Stats, sample: Sample, taken: int) -> 
 
 
 @variant(with_sample, Wide)
-def _with_wide_sample(form: Wide, stats: Stats, sample: Sample, taken: int) -> Stats:
+def _with_wide_sample(fmt: Wide, stats: Stats, sample: Sample, taken: int) -> Stats:
     if taken:
-        _add_limbs(form, stats, 0, sample, _LANES_OWN)
+        _add_limbs(fmt, stats, 0, sample, _LANES_OWN)
     return stats
 
 
@@ -224,7 +230,7 @@ def _row_of_earlier_lanes(own: Stats, team: Team) -> Stats:
 
 
 @compiled
-def deposit(form: Form, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
+def deposit(fmt: StatsFormat, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
     """Add a sample to the statistics that start at `sums[first]`, which other lanes share."""
     _add_to(sums, first + ROWS, 1, is_teams_own)
     _add_to(sums, first + WEIGHT, sample[0], is_teams_own)
@@ -233,38 +239,40 @@ def deposit(form: Form, sums: Array, first: int, sample: Sample, is_teams_own: b
 
 
 @variant(deposit, ManyClasses)
-def _deposit_class(form: Form, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
+def _deposit_class(
+    fmt: StatsFormat, sums: Array, first: int, sample: Sample, is_teams_own: bool
+) -> None:
     _add_to(sums, first + ROWS, 1, is_teams_own)
     _add_to(sums, first + WEIGHT, sample[0], is_teams_own)
     _add_to(sums, first + FIRST_CLASS + sample[1], sample[0], is_teams_own)
 
 
 @variant(deposit, Wide)
-def _deposit_limbs(form: Wide, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
-    _add_limbs(form, sums, first, sample, _TEAMS_OWN if is_teams_own else _SHARED)
+def _deposit_limbs(fmt: Wide, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
+    _add_limbs(fmt, sums, first, sample, _TEAMS_OWN if is_teams_own else _SHARED)
 
 
 @compiled
-def _add_limbs(form: Wide, sums: Array, first: int, sample: Sample, owner: int) -> None:
-    weight, of_class = float_from(sample[0]), first + place_of(form, FIRST_CLASS + sample[1])
+def _add_limbs(fmt: Wide, sums: Array, first: int, sample: Sample, owner: int) -> None:
+    weight, of_class = float_from(sample[0]), first + place_of(fmt, FIRST_CLASS + sample[1])
     _add_limb(sums, first + ROWS, 1, owner)
-    for limb in range(form.n_limbs):
-        part, weight = peel_limb(form, limb, weight)
+    for limb in range(fmt.n_limbs):
+        part, weight = peel_limb(fmt, limb, weight)
         _add_limb(sums, first + WEIGHT + limb, part, owner)
         _add_limb(sums, of_class + limb, part, owner)
 
 
 @variant(_add_limbs, WideMoments)
-def _add_moments(form: Wide, sums: Array, first: int, sample: Sample, owner: int) -> None:
+def _add_moments(fmt: Wide, sums: Array, first: int, sample: Sample, owner: int) -> None:
     weight, total, squares = float_from(sample[0]), float_from(sample[1]), float_from(sample[2])
     _add_limb(sums, first + ROWS, 1, owner)
-    for limb in range(form.n_limbs):
-        part, weight = peel_limb(form, limb, weight)
+    for limb in range(fmt.n_limbs):
+        part, weight = peel_limb(fmt, limb, weight)
         _add_limb(sums, first + WEIGHT + limb, part, owner)
-        part, total = peel_limb(form, limb, total)
-        _add_limb(sums, first + place_of(form, SUM) + limb, part, owner)
-        part, squares = peel_limb(form, limb, squares)
-        _add_limb(sums, first + place_of(form, SQUARES) + limb, part, owner)
+        part, total = peel_limb(fmt, limb, total)
+        _add_limb(sums, first + place_of(fmt, SUM) + limb, part, owner)
+        part, squares = peel_limb(fmt, limb, squares)
+        _add_limb(sums, first + place_of(fmt, SQUARES) + limb, part, owner)
 
 
 @compiled

@@ -24,4 +24,4 @@ def small_sizes(monkeypatch):
             tile_rows=100,
         )
         monkeypatch.setattr(tuning, device, shrunk)
-    monkeypatch.setattr("gputree.backends.cpu._WORK_PER_THREAD", 100)
+    monkeypatch.setattr("gputree.devices.cpu._WORK_PER_THREAD", 100)

@@ -10,21 +10,21 @@ import pytest
 
 from engine.tables import with_nominal
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.backends.cpu import on_host
-from gputree.backends.shard import outcomes_of
+from gputree.dataset.shard import outcomes_of
+from gputree.devices.cpu import on_host
 from gputree.grower.roots import plant
 from gputree.table import read_target
 from gputree_kernels.compiling import compiled
 from gputree_kernels.cpu import compiler
 from gputree_kernels.criteria.interface import gain
-from gputree_kernels.rules.judging import (
+from gputree_kernels.rules.scoring import (
     gain_needed,
-    judge_of,
     reach_between,
     score_of,
+    scorer_of,
     totals_of,
 )
-from gputree_kernels.statistics import AFTER, LEFT, OWN, PAD_ROWS, blank, sample_of, with_sample
+from gputree_kernels.statistics import AFTER, LEFT, OWN, SCRATCH_ROWS, blank, sample_of, with_sample
 
 N_ROWS, N_NODES, N_SPANS, LONGEST_SPAN = 30, 25, 12, 7
 # Where a row is: before the span, in it on either side of the cut, or beyond it.
@@ -44,24 +44,24 @@ TARGETS = [
 
 
 @compiled
-def stats_up_to(rules, judge, outcomes, places, last, pad, row_of_pad):
-    stats = blank(judge.parent.total, pad, row_of_pad)
+def stats_up_to(rules, scorer, outcomes, places, last, scratch, scratch_row):
+    stats = blank(scorer.parent.total, scratch, scratch_row)
     for row in range(len(places)):
-        sample = sample_of(rules.form, outcomes, row, 1.0, judge.parent.scale)
-        stats = with_sample(rules.form, stats, sample, np.int64(places[row] <= last))
+        sample = sample_of(rules.fmt, outcomes, row, 1.0, scorer.parent.scale)
+        stats = with_sample(rules.fmt, stats, sample, np.int64(places[row] <= last))
     return stats
 
 
 @compiled
-def rate_cuts(task, team, rules, node, outcomes, cuts, pad, rated):
+def rate_cuts(task, team, rules, node, outcomes, cuts, scratch, rated):
     """The span's bound, and the least bound with which the search would still look at the cut."""
-    judge = judge_of(rules, node, totals_of(rules, node))
-    before = stats_up_to(rules, judge, outcomes, cuts[task], BEFORE, pad, LEFT)
-    left = stats_up_to(rules, judge, outcomes, cuts[task], GOES_LEFT, pad, OWN)
-    after = stats_up_to(rules, judge, outcomes, cuts[task], GOES_RIGHT, pad, AFTER)
-    gained = gain(rules.criterion, rules.form, judge.parent, left)
-    rated[0, task] = reach_between(judge, before, after)
-    rated[1, task] = gain_needed(judge, score_of(judge, gained))
+    scorer = scorer_of(rules, node, totals_of(rules, node))
+    before = stats_up_to(rules, scorer, outcomes, cuts[task], BEFORE, scratch, LEFT)
+    left = stats_up_to(rules, scorer, outcomes, cuts[task], GOES_LEFT, scratch, OWN)
+    after = stats_up_to(rules, scorer, outcomes, cuts[task], GOES_RIGHT, scratch, AFTER)
+    gained = gain(rules.criterion, rules.fmt, scorer.parent, left)
+    rated[0, task] = reach_between(scorer, before, after)
+    rated[1, task] = gain_needed(scorer, score_of(scorer, gained))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -88,15 +88,15 @@ def cuts_of_a_span(rng, order):
 def rated_spans(model, y, weights, rng):
     """For some spans of a node's rows, the bound and what the best cut inside needs."""
     with model._opened(with_nominal(np.zeros((N_ROWS, 1))), y, weights) as given:
-        rules, (node,), _ = plant(given.shards, model._settings(N_ROWS, 2), None)
+        rules, (node,), _ = plant(given.dataset, model._settings(N_ROWS, 2), None)
     outcomes = outcomes_of(read_target(y, weights, N_ROWS, regression=model._regression))
-    pad = np.zeros((PAD_ROWS, rules.form.width), np.int64)
+    scratch = np.zeros((SCRATCH_ROWS, rules.fmt.width), np.int64)
     for _ in range(N_SPANS):
         # From no signal to a perfect split.
         ranks = y.argsort().argsort() + rng.normal(0, rng.choice([0.1, 8, 1000]), N_ROWS)
         cuts = cuts_of_a_span(rng, ranks.argsort())
         rated = np.empty((2, len(cuts)))
-        on_host(rate_cuts, len(cuts), rules, node, outcomes, cuts, pad, rated)
+        on_host(rate_cuts, len(cuts), rules, node, outcomes, cuts, scratch, rated)
         yield rated[0, 0], rated[1].max()
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from gputree import DecisionTreeClassifier
-from gputree.backends import binning, cpu
+from gputree.dataset import binning
+from gputree.devices import cpu
 from gputree.table.placement import to_host
 
 
@@ -34,8 +35,8 @@ def test_a_code_is_the_first_bin_that_reaches_the_value(
     monkeypatch.setattr(cpu, "_FINELY_INDEXED_ROWS", 0 if is_finely_indexed else np.inf)
     monkeypatch.setattr(cpu, "_CODED_TOGETHER", 4)
     with DecisionTreeClassifier(device=device)._opened(X, X["normal"] > 0, None) as given:
-        [shard] = given.shards.parts.collect(lambda shard: shard)
-        bins = given.shards.bins(binning.Grain(None, False, n_edges))
+        [shard] = given.dataset.shards.collect(lambda shard: shard)
+        bins = given.dataset.bins(binning.BinSpec(None, False, n_edges))
         codes = to_host(binning.code_table(shard, bins))
         keys = to_host(shard.keys_of_rows(shard.every_row(), slice(None)))
     edges = np.split(bins.on_host.edges, bins.on_host.first_bin[1:-1])

@@ -13,8 +13,8 @@ import pytest
 
 from engine.tables import make_array
 from gputree import DecisionTreeClassifier, extras
-from gputree.backends import selection
-from gputree.backends.cuda import CudaDevice
+from gputree.devices import selection
+from gputree.devices.cuda import CudaDevice
 
 WITHOUT_CUPY = """
 import sys

@@ -12,7 +12,7 @@ from sklearn.base import clone
 
 from engine.tables import with_nominal
 from gputree import DecisionTreeClassifier, ID3Classifier
-from gputree.backends.cpu import CpuDevice
+from gputree.devices.cpu import CpuDevice
 from gputree_kernels.steps.subtrees import N_NODES, grow_subtree
 
 

@@ -17,7 +17,7 @@ from gputree import (
     ID3Classifier,
     tuning,
 )
-from gputree.backends import Shards
+from gputree.dataset import Dataset
 
 # An estimator, its number of classes, and the kind of its weights.
 CASES = {
@@ -197,14 +197,14 @@ def test_finer_bins_where_only_noise_is_left(n_coarse_levels, device, monkeypatc
     rng = np.random.default_rng(0)
     X = rng.normal(size=(70_000, 2)).astype(np.float32)
     y = rng.random(len(X)) < 0.5 + 0.2 * n_coarse_levels * np.sign(X[:, 0])
-    model, grains, bins = DecisionTreeClassifier(max_depth=2, device=device), [], Shards.bins
+    model, specs, bins = DecisionTreeClassifier(max_depth=2, device=device), [], Dataset.bins
     monkeypatch.setattr(tuning.CPU, "fine_rows", len(X))
     coarse = clone(model).set_params(device="cpu").fit(X, y).tree_
     monkeypatch.setattr(getattr(tuning, device.upper()), "fine_rows", 0)
     monkeypatch.setattr("gputree.grower.levels._MOSTLY_REFINED", 0.05)
-    monkeypatch.setattr(Shards, "bins", lambda own, grain: grains.append(grain) or bins(own, grain))
+    monkeypatch.setattr(Dataset, "bins", lambda own, spec: specs.append(spec) or bins(own, spec))
     assert model.fit(X, y).tree_ == coarse
-    assert [grain.n_edges for grain in grains] == [254, 2046]
+    assert [spec.n_edges for spec in specs] == [254, 2046]
 
 
 @pytest.mark.parametrize("estimator", [DecisionTreeClassifier, ID3Classifier, C45Classifier])

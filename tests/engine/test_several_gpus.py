@@ -11,7 +11,7 @@ import pytest
 import gpusim
 from engine.tables import make_array
 from gputree import DecisionTreeClassifier, rank_splits
-from gputree.backends import describe_devices
+from gputree.devices import describe_devices
 
 pytestmark = pytest.mark.emulator
 

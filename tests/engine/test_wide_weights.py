@@ -169,8 +169,8 @@ def test_whole_weights_of_classes_need_no_wide_sums(n_classes, small_sizes):
     assert_nine_digits(model, X, y, weights)
     for given, is_narrow in ((weights, True), (weights + 0.1, False), (weights**2, False)):
         with model._opened(X, y, given) as opened:
-            form = plant(opened.shards, model._settings(*X.shape), None).rules.form
-        assert (form.n_limbs == 1) == is_narrow
+            fmt = plant(opened.dataset, model._settings(*X.shape), None).rules.fmt
+        assert (fmt.n_limbs == 1) == is_narrow
 
 
 def test_weights_as_far_apart_as_boosting_leaves_them(small_sizes):

@@ -35,7 +35,7 @@ def path(request, monkeypatch):
     if request.param == "binned":
         sizes = {"uncoded_rows": 0, "most_small_rows": 4, "round_cells": 16, "tile_rows": 8}
         monkeypatch.setattr(tuning, "CPU", dataclasses.replace(tuning.CPU, **sizes))
-        for module in ("backends.binning", "grower.rules"):
+        for module in ("dataset.binning", "grower.rules"):
             monkeypatch.setattr(f"gputree.{module}.BYTE_EDGES", 3)
 
 

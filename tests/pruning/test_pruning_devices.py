@@ -8,14 +8,15 @@ from sklearn.base import is_regressor
 
 import gpusim
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
-from gputree.backends import Shards, open_device
-from gputree.backends.shard import Shard, outcomes_of
-from gputree.backends.sums import Sums
+from gputree.dataset import Dataset
+from gputree.dataset.shard import Shard, outcomes_of
+from gputree.devices import open_device
+from gputree.executors.sums import Sums
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.raising import prune_with_raising
 from gputree.pruning.reduced_error import prune_reduced_error
 from gputree.pruning.sample import Sample
-from gputree.pruning.scores import built_in_judge
+from gputree.pruning.scores import built_in_scorer
 from gputree.table import read_table, read_target
 
 
@@ -49,7 +50,7 @@ def grown_and_sample(model, device, n_rows=400):
     target = read_target(y, weights, n_rows, regression=is_regressor(model))
     table, schema = read_table(X)
     shard = Shard(table, outcomes_of(target), open_device(device.replace("cuda", "cuda:0"), 1))
-    return tree, Sample(Shards.whole(shard, schema, target))
+    return tree, Sample(Dataset.whole(shard, schema, target))
 
 
 def raise_subtrees(tree, sample):
@@ -58,7 +59,7 @@ def raise_subtrees(tree, sample):
 
 def score(scoring, tree, sample):
     path = CostComplexityPath(tree)
-    return built_in_judge(scoring, path, sample).scores(path.alphas()[::8]).tolist()
+    return built_in_scorer(scoring, path, sample).scores(path.alphas()[::8]).tolist()
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from sklearn.base import clone
 import gpusim
 from engine.tables import make_array
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor, tuning
-from gputree.backends import Shards
-from gputree.backends.splitting import Splitter
+from gputree.dataset import Dataset
+from gputree.grower.splitting import Splitter
 
 distributed = pytest.importorskip("distributed")
 da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
@@ -33,13 +33,13 @@ def client(cluster):
     with distributed.Client(cluster) as client:
         client.wait_for_workers(2)
         yield client
-        assert eventually(lambda: not any(client.run(n_places).values()))
+        assert eventually(lambda: not any(client.run(n_executors).values()))
 
 
-def n_places():
-    from gputree.sharding import worker
+def n_executors():
+    from gputree.executors import worker
 
-    return len(worker._PLACES)
+    return len(worker._EXECUTORS)
 
 
 def eventually(condition):
@@ -79,12 +79,12 @@ def test_dask_arrays(y_chunks, client):
 def test_large_shards_get_finer_bins_and_the_same_tree(max_bins, client, monkeypatch):
     X, y = make_array(2, n_rows=60_000)
     model = DecisionTreeClassifier(max_depth=7, max_bins=max_bins)
-    expected, grains, bins = clone(model).fit(X, y), [], Shards.bins
+    expected, specs, bins = clone(model).fit(X, y), [], Dataset.bins
     monkeypatch.setattr(tuning.CPU, "shared_rows", 30_000)
-    monkeypatch.setattr(Shards, "bins", lambda shards, g: grains.append(g) or bins(shards, g))
+    monkeypatch.setattr(Dataset, "bins", lambda shards, g: specs.append(g) or bins(shards, g))
     frame = pd.DataFrame(X).add_prefix("x").assign(label=y)
     assert model.fit(spread(client, cut(frame, 4, seed=0)), "label").tree_ == expected.tree_
-    assert grains[0].n_edges == 1022
+    assert specs[0].n_edges == 1022
 
 
 def test_predictions_are_lazy_and_belong_to_the_model_that_was_asked(client):

@@ -21,9 +21,9 @@ from sharded import CASES, assert_same_model, cut, fitted, frame_for
 
 from engine.tables import make_array, with_nominal
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, limits, tuning
-from gputree.backends.shelf import Spill
+from gputree.dataset.reading.files import batches_of
+from gputree.executors.tiers import Spill
 from gputree.memory import parse_bytes
-from gputree.sharding.files import batches_of
 
 LIMIT = "1MB"
 needs_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -309,7 +309,7 @@ def test_an_interrupted_fit_leaves_nothing(tmp_path, spilled, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("gputree.backends.splitting.move", interrupt)
+    monkeypatch.setattr("gputree.grower.splitting.move", interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
         fitted("cart", write(tmp_path, [frame_for("cart")] * 3), memory_limit=LIMIT)
     assert spilled and caught.traceback

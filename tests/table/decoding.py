@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gputree.sharding import Reader, open_data
+from gputree.dataset.reading import Reader, open_data
 from gputree.table import conform, read_table
 from gputree.table.arrays import PLAIN_DTYPES
 

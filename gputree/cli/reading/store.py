@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gputree.backends.shelf import Spill, forget_pages
+from gputree.executors.tiers import Spill, forget_pages
 
 # A table's columns are cut alike. No result may depend on where, as the memory limit decides that.
 type Column = pa.ChunkedArray

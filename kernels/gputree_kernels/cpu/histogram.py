@@ -2,7 +2,7 @@
 
 from .. import fields as at
 from ..compiling import Array, compiled, int64, variant
-from ..forms import Form, Wide
+from ..formats import StatsFormat, Wide
 from ..primitives import Team, add_in_team, unsigned
 from ..rows import Rows, coming_row, prefetch_code, prefetch_outcome, row_of
 from ..statistics import Sample, scale_of
@@ -13,7 +13,7 @@ from ..steps.counting import add_to_bin, clear, hand_in, sample_for
 def count_entries(
     task: int,
     team: Team,
-    form: Form,
+    fmt: StatsFormat,
     rows: Rows,
     table_codes: Array,
     tiles: Array,
@@ -34,7 +34,7 @@ def count_entries(
     sums = shared if tile[at.TILE_IS_ALONE] else own_histograms[team.number][: len(shared)]
     n_own = 0 if tile[at.TILE_IS_ALONE] else len(sums)
     clear(team, sums, n_own)
-    spare_bin = own_histograms[team.number][-form.width :]
+    spare_bin = own_histograms[team.number][-fmt.width :]
     starts, offset = first_cell[first:stop], first_cell[first]
     scale, end = scale_of(nodes[tile[at.TILE_NODE]]), tile[at.TILE_STOP]
     for entry in range(tile[at.TILE_START], end):
@@ -43,30 +43,36 @@ def count_entries(
         prefetch_outcome(rows.outcomes, coming)
         row = row_of(rows.entries, entry)
         codes = table_codes[unsigned(row)][first:stop]
-        sample = sample_for(sums, form, rows, entry, row, scale)
-        _add_row(form, sums, starts, offset, codes, sample, spare_bin)
+        sample = sample_for(sums, fmt, rows, entry, row, scale)
+        _add_row(fmt, sums, starts, offset, codes, sample, spare_bin)
     hand_in(team, sums, n_own, shared)
 
 
 @compiled
 def _add_row(
-    form: Form, sums: Array, starts: Array, offset: int, codes: Array, sample: Sample, spare: Array
+    fmt: StatsFormat,
+    sums: Array,
+    starts: Array,
+    offset: int,
+    codes: Array,
+    sample: Sample,
+    spare: Array,
 ) -> None:
     for feature in range(len(starts)):
-        add_to_bin(sums, form, starts[feature] - offset, int64(codes[feature]), sample)
+        add_to_bin(sums, fmt, starts[feature] - offset, int64(codes[feature]), sample)
 
 
 @variant(_add_row, Wide)
 def _add_wide_row(
-    form: Wide, sums: Array, starts: Array, offset: int, codes: Array, sample: Sample, spare: Array
+    fmt: Wide, sums: Array, starts: Array, offset: int, codes: Array, sample: Sample, spare: Array
 ) -> None:
     """Cuts the sample into limbs once, and not for each feature."""
-    for k in range(form.width):
+    for k in range(fmt.width):
         spare[k] = 0
-    add_to_bin(spare, form, 0, int64(0), sample)
-    for k in range(form.width):
+    add_to_bin(spare, fmt, 0, int64(0), sample)
+    for k in range(fmt.width):
         limb = spare[k]
         if limb:
             for feature in range(len(starts)):
-                start = starts[feature] - offset + int64(codes[feature]) * form.width
+                start = starts[feature] - offset + int64(codes[feature]) * fmt.width
                 add_in_team(sums, start + k, limb)

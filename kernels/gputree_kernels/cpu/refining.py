@@ -7,7 +7,7 @@ from ..cells import FLOAT, layout_of
 from ..compiling import Array, compiled
 from ..primitives import Team, sort_by_key
 from ..rows import Rows
-from ..rules.judging import Rules
+from ..rules.scoring import Rules
 from ..sequences import Cells
 from ..steps.coding import Binning
 from ..steps.refining import Round, is_in_round, load_run, sweep_run
@@ -40,7 +40,7 @@ def refine_runs(
     order = scratch.order[team.number][: run[at.RUN_SIZE]]
     cells = Cells(order, scratch.keys[team.number], scratch.samples[team.number])
     load_run(
-        rules.form, rows, search.nodes[run[at.RUN_NODE]], run, round_, cells.keys, cells.samples
+        rules.fmt, rows, search.nodes[run[at.RUN_NODE]], run, round_, cells.keys, cells.samples
     )
     for cell in range(len(order)):
         order[cell] = cell

@@ -4,8 +4,8 @@ from .. import fields as at
 from ..compiling import Array, compiled
 from ..primitives import Team
 from ..rules.choice import draw_features
-from ..rules.judging import Rules
 from ..rules.nodes import open_children, settle
+from ..rules.scoring import Rules
 
 
 @compiled

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arithmetic import log2_of_count, x_log2_x
 from ..compiling import Array, compiled, variant
-from ..forms import Form, Narrow
+from ..formats import Narrow, StatsFormat
 from ..limbs import amount
 from ..primitives import multiply
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
@@ -26,7 +26,7 @@ class GainRatio(NamedTuple):
 
 
 @variant(impurity, Entropy | GainRatio, Narrow)
-def _impurity(_: Any, form: Narrow, stats: Stats, scale: Scale, logs: Array) -> float:
+def _impurity(_: Any, fmt: Narrow, stats: Stats, scale: Scale, logs: Array) -> float:
     terms = 0.0
     for k in range(FIRST_CLASS, len(stats)):
         terms += x_log2_x(logs, stats[k])
@@ -35,7 +35,7 @@ def _impurity(_: Any, form: Narrow, stats: Stats, scale: Scale, logs: Array) -> 
 
 @variant(gain, Entropy, Narrow)
 @compiled
-def _gain(_: Any, form: Narrow, parent: Parent, left: Stats) -> float:
+def _gain(_: Any, fmt: Narrow, parent: Parent, left: Stats) -> float:
     terms = 0.0
     for k in range(FIRST_CLASS, len(left)):
         terms += _both_sides(parent, left[k], k)
@@ -44,7 +44,7 @@ def _gain(_: Any, form: Narrow, parent: Parent, left: Stats) -> float:
 
 @variant(bound, Entropy, Narrow)
 @compiled
-def _bound(_: Any, form: Narrow, parent: Parent, left: Stats, after: Stats) -> float:
+def _bound(_: Any, fmt: Narrow, parent: Parent, left: Stats, after: Stats) -> float:
     """A class's term is convex, so it peaks at a corner: none, all, the class, or the others."""
     peaks = parent.impurity + _ROUNDING * np.float64(parent.total[WEIGHT])
     for k in range(FIRST_CLASS, len(left)):
@@ -63,26 +63,26 @@ def _bound(_: Any, form: Narrow, parent: Parent, left: Stats, after: Stats) -> f
 
 
 @variant(gain, GainRatio, Narrow)
-def _ratio(criterion: GainRatio, form: Narrow, parent: Parent, left: Stats) -> float:
-    return _per_split_bit(parent, _gain(criterion, form, parent, left), left[WEIGHT])
+def _ratio(criterion: GainRatio, fmt: Narrow, parent: Parent, left: Stats) -> float:
+    return _per_split_bit(parent, _gain(criterion, fmt, parent, left), left[WEIGHT])
 
 
 @variant(bound, GainRatio, Narrow)
 def _ratio_bound(
-    criterion: GainRatio, form: Narrow, parent: Parent, left: Stats, after: Stats
+    criterion: GainRatio, fmt: Narrow, parent: Parent, left: Stats, after: Stats
 ) -> float:
     """Split information is concave, so it is least at one end."""
     if left[WEIGHT] == 0 or after[WEIGHT] == parent.total[WEIGHT]:
         return math.inf
-    most = _bound(criterion, form, parent, left, after)
+    most = _bound(criterion, fmt, parent, left, after)
     return max(
         _per_split_bit(parent, most, left[WEIGHT]), _per_split_bit(parent, most, after[WEIGHT])
     )
 
 
 @variant(ceiling, GainRatio)
-def _ratio_ceiling(_: GainRatio, form: Form, parent: Parent) -> float:
-    return amount(form, parent.total, WEIGHT)
+def _ratio_ceiling(_: GainRatio, fmt: StatsFormat, parent: Parent) -> float:
+    return amount(fmt, parent.total, WEIGHT)
 
 
 @compiled

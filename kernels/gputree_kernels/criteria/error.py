@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiling import Array, compiled, int64, variant
-from ..forms import Form, Narrow
+from ..formats import Narrow, StatsFormat
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
 from .interface import Parent, bound, gain, impurity
 
@@ -16,22 +16,22 @@ class Error(NamedTuple):
 
 
 @variant(impurity, Error)
-def _impurity(_: Error, form: Form, stats: Stats, scale: Scale, logs: Array) -> float:
-    return minority(form, stats)
+def _impurity(_: Error, fmt: StatsFormat, stats: Stats, scale: Scale, logs: Array) -> float:
+    return minority(fmt, stats)
 
 
 @variant(gain, Error, Narrow)
-def _gain(_: Error, form: Narrow, parent: Parent, left: Stats) -> float:
+def _gain(_: Error, fmt: Narrow, parent: Parent, left: Stats) -> float:
     return _most_gained(parent.total, left, left)
 
 
 @variant(bound, Error, Narrow)
-def _bound(_: Error, form: Narrow, parent: Parent, left: Stats, after: Stats) -> float:
+def _bound(_: Error, fmt: Narrow, parent: Parent, left: Stats, after: Stats) -> float:
     return _most_gained(parent.total, left, after)
 
 
 @compiled
-def minority(form: Form, stats: Stats) -> float:
+def minority(fmt: StatsFormat, stats: Stats) -> float:
     return np.float64(stats[WEIGHT] - _largest_class(stats))
 
 

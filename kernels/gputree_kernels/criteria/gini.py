@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiling import Array, compiled, variant
-from ..forms import Narrow
+from ..formats import Narrow
 from ..primitives import multiply
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
 from .interface import Parent, bound, gain, impurity
@@ -16,7 +16,7 @@ class Gini(NamedTuple):
 
 
 @variant(impurity, Gini, Narrow)
-def _impurity(_: Gini, form: Narrow, stats: Stats, scale: Scale, logs: Array) -> float:
+def _impurity(_: Gini, fmt: Narrow, stats: Stats, scale: Scale, logs: Array) -> float:
     pairs = 0.0
     for k in range(FIRST_CLASS, len(stats)):
         pairs += multiply(np.float64(stats[k]), np.float64(stats[WEIGHT] - stats[k]))
@@ -24,7 +24,7 @@ def _impurity(_: Gini, form: Narrow, stats: Stats, scale: Scale, logs: Array) ->
 
 
 @variant(gain, Gini, Narrow)
-def _gain(_: Gini, form: Narrow, parent: Parent, left: Stats) -> float:
+def _gain(_: Gini, fmt: Narrow, parent: Parent, left: Stats) -> float:
     total = parent.total
     n_terms, repeats = _distinct_terms(total)
     squares = 0.0
@@ -36,7 +36,7 @@ def _gain(_: Gini, form: Narrow, parent: Parent, left: Stats) -> float:
 
 
 @variant(bound, Gini, Narrow)
-def _bound(_: Gini, form: Narrow, parent: Parent, left: Stats, after: Stats) -> float:
+def _bound(_: Gini, fmt: Narrow, parent: Parent, left: Stats, after: Stats) -> float:
     """A class's term is convex, so it peaks at a corner: none, all, the class, or the others."""
     total = parent.total
     n_terms, repeats = _distinct_terms(total)

@@ -2,13 +2,13 @@
 
 A criterion is a named tuple with the one field `takes_zero_gain`. Amounts are in the node's fixed
 point and grow with its weight. `impurity` and `gain` must give the same bits on every processor,
-so a product that is then added goes through `multiply`. A variant may be for some forms only.
+so a product that is then added goes through `multiply`. A variant may be for some formats only.
 """
 
 from typing import Any, NamedTuple
 
 from ..compiling import Array, compiled, record
-from ..forms import Form
+from ..formats import StatsFormat
 from ..limbs import amount
 from ..statistics import WEIGHT, Scale, Stats
 
@@ -26,18 +26,22 @@ class Parent(NamedTuple):
 
 
 @compiled
-def impurity(criterion: Criterion, form: Form, stats: Stats, scale: Scale, logs: Array) -> float:
+def impurity(
+    criterion: Criterion, fmt: StatsFormat, stats: Stats, scale: Scale, logs: Array
+) -> float:
     raise NotImplementedError
 
 
 @compiled
-def gain(criterion: Criterion, form: Form, parent: Parent, left: Stats) -> float:
+def gain(criterion: Criterion, fmt: StatsFormat, parent: Parent, left: Stats) -> float:
     """What a cut gains, or -1 if it is forbidden. Both sides have rows; mirror images must tie."""
     raise NotImplementedError
 
 
 @compiled
-def bound(criterion: Criterion, form: Form, parent: Parent, left: Stats, after: Stats) -> float:
+def bound(
+    criterion: Criterion, fmt: StatsFormat, parent: Parent, left: Stats, after: Stats
+) -> float:
     """At least the gain of any cut that has `left`, and any of the further rows of `after`.
 
     A bound that is too high costs only time. One part in a billion is allowed for rounding.
@@ -46,13 +50,13 @@ def bound(criterion: Criterion, form: Form, parent: Parent, left: Stats, after: 
 
 
 @compiled
-def ceiling(criterion: Criterion, form: Form, parent: Parent) -> float:
+def ceiling(criterion: Criterion, fmt: StatsFormat, parent: Parent) -> float:
     """At least any gain. Gains are compared as fractions of it."""
     return parent.impurity
 
 
 @compiled
-def further_scale(criterion: Criterion, form: Form, parent: Parent) -> float:
+def further_scale(criterion: Criterion, fmt: StatsFormat, parent: Parent) -> float:
     """Amounts are the user's times this, the scale of the target, and that of the weights."""
     return parent.scale.value
 
@@ -74,7 +78,7 @@ def deviation(criterion: Criterion, value: float, mean: float, scale: Scale, log
 
 
 @compiled
-def mean_impurity(criterion: Criterion, form: Form, parent: Parent, loss: int) -> float:
+def mean_impurity(criterion: Criterion, fmt: StatsFormat, parent: Parent, loss: int) -> float:
     """The impurity that the tree reports. `loss` is the weighted sum of `row_loss`."""
-    mean = parent.impurity / amount(form, parent.total, WEIGHT)
-    return mean / further_scale(criterion, form, parent) / parent.scale.value
+    mean = parent.impurity / amount(fmt, parent.total, WEIGHT)
+    return mean / further_scale(criterion, fmt, parent) / parent.scale.value

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arithmetic import LN_2, log2
 from ..compiling import Array, compiled, compiled_once, variant
-from ..forms import Form, Moments, WideMoments
+from ..formats import Moments, StatsFormat, WideMoments
 from ..limbs import amount, difference
 from ..primitives import multiply
 from ..statistics import ROWS, SQUARES, SUM, WEIGHT, Scale, Stats, scaled_mean
@@ -42,10 +42,10 @@ variant(impurity, Poisson, Moments)(sum_of_squares)
 
 @variant(impurity, Poisson, WideMoments)
 def _sum_of_deviations(
-    _: Poisson, form: WideMoments, stats: Stats, scale: Scale, logs: Array
+    _: Poisson, fmt: WideMoments, stats: Stats, scale: Scale, logs: Array
 ) -> float:
-    size = scale.origin + scaled_mean(form, stats)
-    return multiply(amount(form, stats, SQUARES), size / (scale.origin + 1.0))
+    size = scale.origin + scaled_mean(fmt, stats)
+    return multiply(amount(fmt, stats, SQUARES), size / (scale.origin + 1.0))
 
 
 @variant(deviation, Poisson)
@@ -58,39 +58,39 @@ def _deviation(_: Poisson, value: float, mean: float, scale: Scale, logs: Array)
 
 
 @variant(gain, Poisson)
-def _gain(_: Poisson, form: Form, parent: Parent, left: Stats) -> float:
-    return _between_sides(form, parent, left, 0.0, -1.0)
+def _gain(_: Poisson, fmt: StatsFormat, parent: Parent, left: Stats) -> float:
+    return _between_sides(fmt, parent, left, 0.0, -1.0)
 
 
 @variant(bound, Poisson)
-def _bound(_: Poisson, form: Form, parent: Parent, left: Stats, after: Stats) -> float:
+def _bound(_: Poisson, fmt: StatsFormat, parent: Parent, left: Stats, after: Stats) -> float:
     """The gain is convex, so it peaks where the sum has swung furthest at either end."""
     if left[ROWS] == 0 or after[ROWS] == parent.total[ROWS]:
         return math.inf
-    swing = spread_between(form, left, after)[1]
+    swing = spread_between(fmt, left, after)[1]
     peak = 0.0
     for sign in range(-1, 2, 2):
         peak = max(
             peak,
-            _between_sides(form, parent, left, sign * swing, math.inf),
-            _between_sides(form, parent, after, sign * swing, math.inf),
+            _between_sides(fmt, parent, left, sign * swing, math.inf),
+            _between_sides(fmt, parent, after, sign * swing, math.inf),
         )
-    return above_rounding(form, parent, peak)
+    return above_rounding(fmt, parent, peak)
 
 
 @variant(ceiling, Poisson, Moments)
-def _ceiling(_: Poisson, form: Moments, parent: Parent) -> float:
+def _ceiling(_: Poisson, fmt: Moments, parent: Parent) -> float:
     """Beside an outlier, the sum of squares is far above the deviance."""
-    mean = scaled_mean(form, parent.total)
+    mean = scaled_mean(fmt, parent.total)
     if parent.scale.origin != 0.0 or mean <= 0.0:
         return parent.impurity
-    most = amount(form, parent.total, SUM) * mean * log2(parent.logs, 2 * _TOP / mean)
+    most = amount(fmt, parent.total, SUM) * mean * log2(parent.logs, 2 * _TOP / mean)
     return min(parent.impurity, most)
 
 
 @variant(further_scale, Poisson)
-def _further_scale(_: Poisson, form: Form, parent: Parent) -> float:
-    return parent.scale.origin + scaled_mean(form, parent.total)
+def _further_scale(_: Poisson, fmt: StatsFormat, parent: Parent) -> float:
+    return parent.scale.origin + scaled_mean(fmt, parent.total)
 
 
 @variant(row_loss, Poisson)
@@ -100,26 +100,26 @@ def _from_top(_: Poisson, value: float, scale: Scale, logs: Array) -> float:
 
 
 @variant(mean_impurity, Poisson, Moments)
-def _mean_impurity(criterion: Poisson, form: Moments, parent: Parent, loss: int) -> float:
+def _mean_impurity(criterion: Poisson, fmt: Moments, parent: Parent, loss: int) -> float:
     from_top = np.float64(loss) / np.float64(parent.total[WEIGHT])
-    mean = scaled_mean(form, parent.total)
+    mean = scaled_mean(fmt, parent.total)
     from_mean = from_top - _from_top(criterion, mean, parent.scale, parent.logs)
     return max(from_mean, 0.0) / (parent.scale.origin + _TOP) / parent.scale.value
 
 
 @compiled
 def _between_sides(
-    form: Form, parent: Parent, left: Stats, swing: float, if_no_mean: float
+    fmt: StatsFormat, parent: Parent, left: Stats, swing: float, if_no_mean: float
 ) -> float:
     total, origin, logs = parent.total, parent.scale.origin, parent.logs
-    on_left, on_right = amount(form, left, WEIGHT), difference(form, total, left, WEIGHT)
-    left_mean = (amount(form, left, SUM) + swing) / on_left
-    right_mean = (difference(form, total, left, SUM) - swing) / on_right
+    on_left, on_right = amount(fmt, left, WEIGHT), difference(fmt, total, left, WEIGHT)
+    left_mean = (amount(fmt, left, SUM) + swing) / on_left
+    right_mean = (difference(fmt, total, left, SUM) - swing) / on_right
     if origin + min(left_mean, right_mean) <= 0.0:
         return if_no_mean
     # A very heavy side is within the mean's last bit, so its shift comes from the other side's.
-    apart, size = left_mean - right_mean, origin + scaled_mean(form, total)
-    per_weight = 1.0 / amount(form, total, WEIGHT)
+    apart, size = left_mean - right_mean, origin + scaled_mean(fmt, total)
+    per_weight = 1.0 / amount(fmt, total, WEIGHT)
     left_shift, right_shift = apart * (on_right * per_weight), -apart * (on_left * per_weight)
     gained = multiply(on_left, _deviance(origin + left_mean, left_shift, size, logs))
     return gained + multiply(on_right, _deviance(origin + right_mean, right_shift, size, logs))

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..arithmetic import log2_of_one_plus
 from ..compiling import Array, compiled, compiled_once, variant
-from ..forms import WideClasses
+from ..formats import WideClasses
 from ..limbs import amount, class_and_others, difference, n_statistics
 from ..primitives import multiply
 from ..statistics import FIRST_CLASS, ROWS, WEIGHT, Scale, Stats
@@ -38,20 +38,20 @@ def _bits_to_name(own: float, others: float, logs: Array) -> float:
 
 
 @variant(impurity, Gini | Entropy | GainRatio, WideClasses)
-def _impurity(criterion: Any, form: WideClasses, stats: Stats, _: Scale, logs: Array) -> float:
+def _impurity(criterion: Any, fmt: WideClasses, stats: Stats, _: Scale, logs: Array) -> float:
     terms = 0.0
-    for k in range(FIRST_CLASS, n_statistics(form, stats)):
-        own, others = class_and_others(form, stats, 0, stats, k)
+    for k in range(FIRST_CLASS, n_statistics(fmt, stats)):
+        own, others = class_and_others(fmt, stats, 0, stats, k)
         terms += _term(criterion, own, others, logs)
     return terms
 
 
 @variant(gain, Gini | Entropy, WideClasses)
-def _gain(criterion: Any, form: WideClasses, parent: Parent, left: Stats) -> float:
+def _gain(criterion: Any, fmt: WideClasses, parent: Parent, left: Stats) -> float:
     remaining, logs = 0.0, parent.logs
-    for k in range(FIRST_CLASS, n_statistics(form, left)):
-        own_left, others_left = class_and_others(form, left, 0, left, k)
-        own_right, others_right = class_and_others(form, parent.total, 1, left, k)
+    for k in range(FIRST_CLASS, n_statistics(fmt, left)):
+        own_left, others_left = class_and_others(fmt, left, 0, left, k)
+        own_right, others_right = class_and_others(fmt, parent.total, 1, left, k)
         on_left = _term(criterion, own_left, others_left, logs)
         remaining += on_left + _term(criterion, own_right, others_right, logs)
     return max(parent.impurity - remaining, 0.0)
@@ -59,13 +59,13 @@ def _gain(criterion: Any, form: WideClasses, parent: Parent, left: Stats) -> flo
 
 @variant(bound, Gini | Entropy, WideClasses)
 @compiled
-def _bound(criterion: Any, form: WideClasses, parent: Parent, left: Stats, after: Stats) -> float:
+def _bound(criterion: Any, fmt: WideClasses, parent: Parent, left: Stats, after: Stats) -> float:
     """A class's terms are least at a corner: none, all, the class, or the others."""
     remaining, logs = 0.0, parent.logs
-    for k in range(FIRST_CLASS, n_statistics(form, left)):
-        own_left, others_left = class_and_others(form, left, 0, left, k)
-        own, others = class_and_others(form, after, 1, left, k)
-        own_right, others_right = class_and_others(form, parent.total, 1, after, k)
+    for k in range(FIRST_CLASS, n_statistics(fmt, left)):
+        own_left, others_left = class_and_others(fmt, left, 0, left, k)
+        own, others = class_and_others(fmt, after, 1, left, k)
+        own_right, others_right = class_and_others(fmt, parent.total, 1, after, k)
         least = math.inf
         for corner in range(4):
             own_moved, others_moved = own if corner & 1 else 0.0, others if corner & 2 else 0.0
@@ -82,57 +82,57 @@ def _bound(criterion: Any, form: WideClasses, parent: Parent, left: Stats, after
 
 
 @variant(gain, GainRatio, WideClasses)
-def _ratio(_: GainRatio, form: WideClasses, parent: Parent, left: Stats) -> float:
+def _ratio(_: GainRatio, fmt: WideClasses, parent: Parent, left: Stats) -> float:
     """The gain is also what the class tells of the side, which keeps a light side's digits."""
     untold = 0.0
-    for k in range(FIRST_CLASS, n_statistics(form, left)):
-        untold += _split_bits(form, parent, left, k)
-    ratio = max(1.0 - untold / _split_bits(form, parent, left, WEIGHT), 0.0)
-    return multiply(ratio, amount(form, parent.total, WEIGHT))
+    for k in range(FIRST_CLASS, n_statistics(fmt, left)):
+        untold += _split_bits(fmt, parent, left, k)
+    ratio = max(1.0 - untold / _split_bits(fmt, parent, left, WEIGHT), 0.0)
+    return multiply(ratio, amount(fmt, parent.total, WEIGHT))
 
 
 @variant(bound, GainRatio, WideClasses)
 def _ratio_bound(
-    criterion: GainRatio, form: WideClasses, parent: Parent, left: Stats, after: Stats
+    criterion: GainRatio, fmt: WideClasses, parent: Parent, left: Stats, after: Stats
 ) -> float:
     if left[ROWS] == 0 or after[ROWS] == parent.total[ROWS]:
         return math.inf
-    bits = min(_split_bits(form, parent, left, WEIGHT), _split_bits(form, parent, after, WEIGHT))
-    ratio = _bound(criterion, form, parent, left, after) / bits
-    return (ratio + _ROUNDING) * amount(form, parent.total, WEIGHT)
+    bits = min(_split_bits(fmt, parent, left, WEIGHT), _split_bits(fmt, parent, after, WEIGHT))
+    ratio = _bound(criterion, fmt, parent, left, after) / bits
+    return (ratio + _ROUNDING) * amount(fmt, parent.total, WEIGHT)
 
 
 @compiled
-def _split_bits(form: WideClasses, parent: Parent, left: Stats, k: int) -> float:
-    on_left, on_right = amount(form, left, k), difference(form, parent.total, left, k)
+def _split_bits(fmt: WideClasses, parent: Parent, left: Stats, k: int) -> float:
+    on_left, on_right = amount(fmt, left, k), difference(fmt, parent.total, left, k)
     bits = _bits_to_name(on_left, on_right, parent.logs)
     return bits + _bits_to_name(on_right, on_left, parent.logs)
 
 
 @variant(gain, Error, WideClasses)
-def _errors_removed(_: Error, form: WideClasses, parent: Parent, left: Stats) -> float:
-    return max(parent.impurity - _errors_outside(form, parent.total, left, left), 0.0)
+def _errors_removed(_: Error, fmt: WideClasses, parent: Parent, left: Stats) -> float:
+    return max(parent.impurity - _errors_outside(fmt, parent.total, left, left), 0.0)
 
 
 @variant(bound, Error, WideClasses)
-def _error_bound(_: Error, form: WideClasses, parent: Parent, left: Stats, after: Stats) -> float:
-    return parent.impurity * (1 + _ROUNDING) - _errors_outside(form, parent.total, left, after)
+def _error_bound(_: Error, fmt: WideClasses, parent: Parent, left: Stats, after: Stats) -> float:
+    return parent.impurity * (1 + _ROUNDING) - _errors_outside(fmt, parent.total, left, after)
 
 
 @compiled
-def _errors_outside(form: WideClasses, total: Stats, left: Stats, after: Stats) -> float:
+def _errors_outside(fmt: WideClasses, total: Stats, left: Stats, after: Stats) -> float:
     """Among the rows of `left`, and among those beyond `after`."""
-    return _least_others(form, left, 0, left) + _least_others(form, total, 1, after)
+    return _least_others(fmt, left, 0, left) + _least_others(fmt, total, 1, after)
 
 
 @variant(minority, WideClasses)
-def _minority(form: WideClasses, stats: Stats) -> float:
-    return _least_others(form, stats, 0, stats)
+def _minority(fmt: WideClasses, stats: Stats) -> float:
+    return _least_others(fmt, stats, 0, stats)
 
 
 @compiled
-def _least_others(form: WideClasses, stats: Stats, taken: int, part: Stats) -> float:
+def _least_others(fmt: WideClasses, stats: Stats, taken: int, part: Stats) -> float:
     least = math.inf
-    for k in range(FIRST_CLASS, n_statistics(form, stats)):
-        least = min(least, class_and_others(form, stats, taken, part, k)[1])
+    for k in range(FIRST_CLASS, n_statistics(fmt, stats)):
+        least = min(least, class_and_others(fmt, stats, taken, part, k)[1])
     return least

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .. import fields as at
 from ..compiling import Array, compiled, int64
-from ..forms import Form
+from ..formats import StatsFormat
 from ..primitives import Team, dealt, lane, n_lanes, unsigned
 from ..rows import Rows, row_of
 from ..statistics import scale_of
@@ -24,7 +24,13 @@ class Counter(NamedTuple):
 
 @compiled
 def count_entries(
-    task: int, team: Team, form: Form, rows: Rows, tiles: Array, nodes: Array, counter: Counter
+    task: int,
+    team: Team,
+    fmt: StatsFormat,
+    rows: Rows,
+    tiles: Array,
+    nodes: Array,
+    counter: Counter,
 ) -> None:
     """A block counts one tile for one group of features, and a thread one word of a row's codes.
 
@@ -42,15 +48,15 @@ def count_entries(
         starts[feature - first] = first_cell[feature] - first_cell[first]
     clear(team, sums, len(result) if is_shared else 0)
     if is_shared:
-        _count(form, rows, tile, node, counter, first, starts, sums)
+        _count(fmt, rows, tile, node, counter, first, starts, sums)
         hand_in(team, sums, len(result), result)
     else:
-        _count(form, rows, tile, node, counter, first, starts, result)
+        _count(fmt, rows, tile, node, counter, first, starts, result)
 
 
 @compiled
 def _count(
-    form: Form,
+    fmt: StatsFormat,
     rows: Rows,
     tile: Array,
     node: Array,
@@ -74,8 +80,8 @@ def _count(
         while entry < end:
             row = row_of(rows.entries, entry)
             codes = counter.words[unsigned(row), unsigned(word)] >> skipped_bits
-            sample = sample_for(sums, form, rows, entry, row, scale)
+            sample = sample_for(sums, fmt, rows, entry, row, scale)
             for feature in range(low, high):
                 code, codes = codes & ((1 << bits) - 1), codes >> bits
-                add_to_bin(sums, form, int64(starts[unsigned(feature)]), code, sample)
+                add_to_bin(sums, fmt, int64(starts[unsigned(feature)]), code, sample)
             entry += rows_at_once

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from .. import fields as at
 from ..compiling import Array, compiled
-from ..forms import Form
+from ..formats import StatsFormat
 from ..primitives import Team
 from ..rows import Rows
-from ..rules.judging import Rules
+from ..rules.scoring import Rules
 from ..sequences import Cells
 from ..steps.coding import Binning
 from ..steps.refining import Round, is_in_round, load_run, sweep_run
@@ -25,7 +25,13 @@ class Buffers(NamedTuple):
 
 @compiled
 def sort_runs(
-    task: int, team: Team, form: Form, rows: Rows, nodes: Array, round_: Round, buffers: Buffers
+    task: int,
+    team: Team,
+    fmt: StatsFormat,
+    rows: Rows,
+    nodes: Array,
+    round_: Round,
+    buffers: Buffers,
 ) -> None:
     """A block reads one run, and sorts it."""
     run = round_.runs[task]
@@ -33,7 +39,7 @@ def sort_runs(
         start = run[at.RUN_START] - round_.first
         stop = start + run[at.RUN_SIZE]
         keys, orders = buffers.keys[:, start:stop], buffers.orders[:, start:stop]
-        load_run(form, rows, nodes[run[at.RUN_NODE]], run, round_, keys[0], buffers.samples[start:])
+        load_run(fmt, rows, nodes[run[at.RUN_NODE]], run, round_, keys[0], buffers.samples[start:])
         merge_sort(team, keys[0], keys[1:], orders)
 
 

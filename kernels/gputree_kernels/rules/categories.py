@@ -8,7 +8,7 @@ from .. import fields as at
 from ..cells import MISSING_KEY, key_of_float
 from ..compiling import Array, compiled, compiled_once, int64, record, variant
 from ..criteria.interface import gain, impurity
-from ..forms import Form, WideClasses
+from ..formats import StatsFormat, WideClasses
 from ..limbs import amount, class_and_others, n_statistics
 from ..primitives import bits_of, sort_by_key
 from ..sequences import Items, ends_value, key_at, with_items
@@ -25,8 +25,8 @@ from ..statistics import (
     store,
 )
 from .choice import LARGEST_CHARGE, information_of_part
-from .judging import Judge, Rules, is_allowed, is_large_enough, least_score, score_of
 from .routing import listing
+from .scoring import Rules, SplitScorer, is_allowed, is_large_enough, least_score, score_of
 
 FULL_SEARCH_LEVELS = 12
 ORDERING_CLASSES = 8
@@ -74,31 +74,31 @@ def is_nominal(rules: Rules, feature: int) -> bool:
 def rate_categories(
     levels: Levels,
     rules: Rules,
-    judge: Judge,
+    scorer: SplitScorer,
     items: Items,
     stretch: tuple[int, int],
-    pad: Array,
+    scratch: Array,
     candidate: Array,
 ) -> None:
     """Write a nominal feature's best split to its candidate."""
-    n_levels = _collect(items, stretch, judge, levels, pad)
+    n_levels = _collect(items, stretch, scorer, levels, scratch)
     candidate[at.SCORE], candidate[at.N_CUTS] = at.NO_SPLIT, 0
     candidate[at.MISSING_BRANCH] = at.NONE_MISSING
     if rules.is_multiway:
-        _rate_multiway(rules, judge, levels, n_levels, candidate)
-    elif _n_classes_present(rules, judge) > 2 and _n_known(levels, n_levels) <= FULL_SEARCH_LEVELS:
-        _try_all_subsets(rules, judge, levels, n_levels, pad, candidate)
+        _rate_multiway(rules, scorer, levels, n_levels, candidate)
+    elif _n_classes_present(rules, scorer) > 2 and _n_known(levels, n_levels) <= FULL_SEARCH_LEVELS:
+        _try_all_subsets(rules, scorer, levels, n_levels, scratch, candidate)
     else:
-        _try_orders(rules, judge, levels, n_levels, pad, candidate)
+        _try_orders(rules, scorer, levels, n_levels, scratch, candidate)
     if candidate[at.SCORE] < least_score(rules):
         candidate[at.SCORE] = at.NO_SPLIT
-    candidate[at.CHARGE] = _charge(rules, judge, _n_known(levels, n_levels))
+    candidate[at.CHARGE] = _charge(rules, scorer, _n_known(levels, n_levels))
 
 
 @compiled
-def _charge(rules: Rules, judge: Judge, n_levels: int) -> int:
+def _charge(rules: Rules, scorer: SplitScorer, n_levels: int) -> int:
     """Each level lets a feature gain about one row's impurity by chance."""
-    per_level = judge.parent.impurity * judge.points / np.float64(judge.parent.total[ROWS])
+    per_level = scorer.parent.impurity * scorer.points / np.float64(scorer.parent.total[ROWS])
     charge = np.float64(max(n_levels - FREE_LEVELS, 0)) * per_level * rules.category_penalty
     return int64(min(charge, np.float64(LARGEST_CHARGE)))
 
@@ -107,14 +107,14 @@ def _charge(rules: Rules, judge: Judge, n_levels: int) -> int:
 def assign_categories(
     levels: Levels,
     rules: Rules,
-    judge: Judge,
+    scorer: SplitScorer,
     items: Items,
     stretch: tuple[int, int],
-    pad: Array,
+    scratch: Array,
     node: Array,
 ) -> None:
     """Complete a node's split on a nominal feature, and keep its list for `write_list`."""
-    n_levels = _collect(items, stretch, judge, levels, pad)
+    n_levels = _collect(items, stretch, scorer, levels, scratch)
     n_known = _n_known(levels, n_levels)
     branches = levels.keys
     if rules.is_multiway:
@@ -123,7 +123,7 @@ def assign_categories(
             branches[level] = level
     else:
         node[at.KIND] = at.SUBSET
-        _recall_subset(rules.form, levels, n_levels, node[at.CUT])
+        _recall_subset(rules.fmt, levels, n_levels, node[at.CUT])
     if not rules.is_c45:
         node[at.MISSING_BRANCH] = branches[n_known] if n_known < n_levels else at.NONE_MISSING
     node[at.N_LISTED] = n_known
@@ -150,13 +150,13 @@ def _write_nothing(levels: NoLevels, node: Array, listed: Array) -> None:
 
 @compiled
 def _collect(
-    items: Items, stretch: tuple[int, int], judge: Judge, levels: Levels, pad: Array
+    items: Items, stretch: tuple[int, int], scorer: SplitScorer, levels: Levels, scratch: Array
 ) -> int:
     first, stop = stretch
-    n_levels, like = 0, judge.parent.total
+    n_levels, like = 0, scorer.parent.total
     for position in range(stretch[0], stop):
         if position == stop - 1 or ends_value(items, position):
-            stats = with_items(items, judge.form, blank(like, pad, LEFT), first, position + 1)
+            stats = with_items(items, scorer.fmt, blank(like, scratch, LEFT), first, position + 1)
             first = position + 1
             if stats[ROWS] > 0:
                 store(stats, levels.stats[n_levels])
@@ -171,117 +171,127 @@ def _n_known(levels: Levels, n_levels: int) -> int:
 
 
 @compiled
-def _level(rules: Rules, judge: Judge, levels: Levels, level: int) -> Stats:
-    return as_stats(rules.form, levels.stats[level][: len(judge.parent.total)])
+def _level(rules: Rules, scorer: SplitScorer, levels: Levels, level: int) -> Stats:
+    return as_stats(rules.fmt, levels.stats[level][: len(scorer.parent.total)])
 
 
 @compiled
-def _n_classes_present(rules: Rules, judge: Judge) -> int:
+def _n_classes_present(rules: Rules, scorer: SplitScorer) -> int:
     count = 0
-    for k in range(FIRST_CLASS, n_statistics(rules.form, judge.parent.total)):
-        count += int64(amount(rules.form, judge.parent.total, k) > 0.0)
+    for k in range(FIRST_CLASS, n_statistics(rules.fmt, scorer.parent.total)):
+        count += int64(amount(rules.fmt, scorer.parent.total, k) > 0.0)
     return count
 
 
 @compiled
 def _rate_multiway(
-    rules: Rules, judge: Judge, levels: Levels, n_levels: int, candidate: Array
+    rules: Rules, scorer: SplitScorer, levels: Levels, n_levels: int, candidate: Array
 ) -> None:
     """C4.5 needs two branches that are large enough. ID3 needs all, and gives missing its own."""
     n_branches = _n_known(levels, n_levels) if rules.is_c45 else n_levels
-    n_large, remaining, form = 0, 0.0, rules.form
+    n_large, remaining, fmt = 0, 0.0, rules.fmt
     for level in range(n_branches):
-        stats = _level(rules, judge, levels, level)
-        n_large += int64(is_large_enough(judge, stats[ROWS], amount(form, stats, WEIGHT)))
-        remaining += impurity(judge.criterion, form, stats, judge.parent.scale, rules.logs)
+        stats = _level(rules, scorer, levels, level)
+        n_large += int64(is_large_enough(scorer, stats[ROWS], amount(fmt, stats, WEIGHT)))
+        remaining += impurity(scorer.criterion, fmt, stats, scorer.parent.scale, rules.logs)
     if n_large >= 2 and (rules.is_c45 or n_large == n_branches):
-        candidate[at.SCORE] = score_of(judge, max(judge.parent.impurity - remaining, 0.0))
-    whole = amount(form, judge.parent.total, WEIGHT)
+        candidate[at.SCORE] = score_of(scorer, max(scorer.parent.impurity - remaining, 0.0))
+    whole = amount(fmt, scorer.parent.total, WEIGHT)
     if n_branches < n_levels:
-        whole += amount(form, levels.stats[n_branches], WEIGHT)
+        whole += amount(fmt, levels.stats[n_branches], WEIGHT)
     bits = 0.0
     for level in range(n_levels):
-        bits += information_of_part(rules, amount(form, levels.stats[level], WEIGHT), whole)
+        bits += information_of_part(rules, amount(fmt, levels.stats[level], WEIGHT), whole)
     candidate[at.SPLIT_INFO] = bits_of(bits)
 
 
 @compiled
 def _try_all_subsets(
-    rules: Rules, judge: Judge, levels: Levels, n_levels: int, pad: Array, candidate: Array
+    rules: Rules,
+    scorer: SplitScorer,
+    levels: Levels,
+    n_levels: int,
+    scratch: Array,
+    candidate: Array,
 ) -> None:
     """Visit them in Gray code order, in which each differs from the last by one level."""
-    left, subset = blank(judge.parent.total, pad, LEFT), 0
+    left, subset = blank(scorer.parent.total, scratch, LEFT), 0
     for step in range(1, 1 << (n_levels - 1)):
         level = 0
         while not step >> level & 1:
             level += 1
         subset ^= 1 << level
         sign = 2 * (subset >> level & 1) - 1
-        left = combined(left, sign, _level(rules, judge, levels, level), pad, LEFT)
-        _try_subset(judge, left, subset, candidate)
+        left = combined(left, sign, _level(rules, scorer, levels, level), scratch, LEFT)
+        _try_subset(scorer, left, subset, candidate)
 
 
 @compiled
 def _try_orders(
-    rules: Rules, judge: Judge, levels: Levels, n_levels: int, pad: Array, candidate: Array
+    rules: Rules,
+    scorer: SplitScorer,
+    levels: Levels,
+    n_levels: int,
+    scratch: Array,
+    candidate: Array,
 ) -> None:
     """Cut the levels in order of their mean, or of their share of each of the largest classes."""
-    total, form = judge.parent.total, rules.form
-    n_present = _n_classes_present(rules, judge)
+    total, fmt = scorer.parent.total, rules.fmt
+    n_present = _n_classes_present(rules, scorer)
     statistic = -1
     for _ in range(min(n_present, ORDERING_CLASSES) if n_present > 2 else 1):
-        statistic = SUM if rules.is_regression else _next_largest_class(form, total, statistic)
-        _order_by(form, levels, n_levels, statistic)
-        left = blank(total, pad, LEFT)
+        statistic = SUM if rules.is_regression else _next_largest_class(fmt, total, statistic)
+        _order_by(fmt, levels, n_levels, statistic)
+        left = blank(total, scratch, LEFT)
         for n_taken in range(1, n_levels):
-            stats = _level(rules, judge, levels, int64(levels.order[n_taken - 1]))
-            left = combined(left, 1, stats, pad, LEFT)
-            _try_subset(judge, left, statistic << _ORDER_SHIFT | n_taken, candidate)
+            stats = _level(rules, scorer, levels, int64(levels.order[n_taken - 1]))
+            left = combined(left, 1, stats, scratch, LEFT)
+            _try_subset(scorer, left, statistic << _ORDER_SHIFT | n_taken, candidate)
 
 
 @compiled
-def _try_subset(judge: Judge, left: Stats, recipe: int, candidate: Array) -> None:
-    score = score_of(judge, gain(judge.criterion, judge.form, judge.parent, left))
-    if score > candidate[at.SCORE] and is_allowed(judge, left):
+def _try_subset(scorer: SplitScorer, left: Stats, recipe: int, candidate: Array) -> None:
+    score = score_of(scorer, gain(scorer.criterion, scorer.fmt, scorer.parent, left))
+    if score > candidate[at.SCORE] and is_allowed(scorer, left):
         candidate[at.SCORE], candidate[at.CUT] = score, recipe
 
 
 @compiled
-def _next_largest_class(form: Form, total: Stats, last: int) -> int:
-    found, largest, limit = -1, -1.0, amount(form, total, last) if last >= 0 else np.inf
-    for k in range(FIRST_CLASS, n_statistics(form, total)):
-        weight = amount(form, total, k)
+def _next_largest_class(fmt: StatsFormat, total: Stats, last: int) -> int:
+    found, largest, limit = -1, -1.0, amount(fmt, total, last) if last >= 0 else np.inf
+    for k in range(FIRST_CLASS, n_statistics(fmt, total)):
+        weight = amount(fmt, total, k)
         if (weight < limit or (weight == limit and k > last)) and weight > largest:
             found, largest = k, weight
     return found
 
 
 @compiled_once
-def _order_by(form: Form, levels: Levels, n_levels: int, statistic: int) -> None:
+def _order_by(fmt: StatsFormat, levels: Levels, n_levels: int, statistic: int) -> None:
     for level in range(n_levels):
-        levels.keys[level] = key_of_float(_rank(form, levels.stats[level], statistic))
+        levels.keys[level] = key_of_float(_rank(fmt, levels.stats[level], statistic))
         levels.order[level] = level
     sort_by_key(levels.keys, levels.order[:n_levels], True, levels.spare)
 
 
 @compiled
-def _rank(form: Form, stats: Stats, statistic: int) -> float:
-    return amount(form, stats, statistic) / amount(form, stats, WEIGHT)
+def _rank(fmt: StatsFormat, stats: Stats, statistic: int) -> float:
+    return amount(fmt, stats, statistic) / amount(fmt, stats, WEIGHT)
 
 
 @variant(_rank, WideClasses)
-def _odds(form: WideClasses, stats: Stats, statistic: int) -> float:
+def _odds(fmt: WideClasses, stats: Stats, statistic: int) -> float:
     """They are in the order of the shares, and do not round to 1."""
-    own, others = class_and_others(form, stats, 0, stats, statistic)
+    own, others = class_and_others(fmt, stats, 0, stats, statistic)
     return own / others if others > 0.0 else np.inf
 
 
 @compiled
-def _recall_subset(form: Form, levels: Levels, n_levels: int, recipe: int) -> None:
+def _recall_subset(fmt: StatsFormat, levels: Levels, n_levels: int, recipe: int) -> None:
     """Put each level's branch in `levels.keys`. The first level takes branch 0."""
     branches, statistic = levels.keys, recipe >> _ORDER_SHIFT
     if statistic:
-        _order_by(form, levels, n_levels, statistic)
+        _order_by(fmt, levels, n_levels, statistic)
         n_taken = recipe - (statistic << _ORDER_SHIFT)
         for place in range(n_levels):
             branches[levels.order[place]] = int64(place < n_taken)

@@ -8,7 +8,7 @@ from ..compiling import Array, compiled, int64
 from ..limbs import amount
 from ..primitives import bits_of, float_from, multiply
 from ..statistics import WEIGHT
-from .judging import C45_SLACK, Judge, Rules, merit_of
+from .scoring import C45_SLACK, Rules, SplitScorer, merit_of
 
 C45_AVERAGE_SLACK = 1e-3
 LARGEST_CHARGE = 2**60
@@ -60,23 +60,23 @@ def information_of_part(rules: Rules, part: float, whole: float) -> float:
 
 
 @compiled
-def choose_split(rules: Rules, judge: Judge, node: Array, candidates: Array) -> bool:
+def choose_split(rules: Rules, scorer: SplitScorer, node: Array, candidates: Array) -> bool:
     """Write the winner's cut to the node, unless the node is to stay a leaf."""
     if rules.is_c45:
-        feature = _c45_winner(rules, judge, candidates)
+        feature = _c45_winner(rules, scorer, candidates)
     else:
-        feature = _highest_scorer(rules, judge, candidates)
+        feature = _highest_scorer(rules, scorer, candidates)
     if feature < 0:
         return False
     winner = candidates[feature]
     if rules.is_c45:
-        merit = fourth_root(_c45_gain(rules, judge, winner) * _user_weight(judge))
+        merit = fourth_root(_c45_gain(rules, scorer, winner) * _user_weight(scorer))
         is_enough = merit >= rules.min_merit
     else:
         score = max(net_score(winner), 0)
-        merit = merit_of(judge, score)
-        is_enough = _reaches(judge, winner[at.SCORE], rules.min_merit) and _reaches(
-            judge, score, rules.merit_to_beat
+        merit = merit_of(scorer, score)
+        is_enough = _reaches(scorer, winner[at.SCORE], rules.min_merit) and _reaches(
+            scorer, score, rules.merit_to_beat
         )
     if not is_enough:
         return False
@@ -88,12 +88,12 @@ def choose_split(rules: Rules, judge: Judge, node: Array, candidates: Array) -> 
 
 
 @compiled
-def _reaches(judge: Judge, score: int, merit: float) -> bool:
-    return merit == 0.0 or merit_of(judge, score + 1) >= merit
+def _reaches(scorer: SplitScorer, score: int, merit: float) -> bool:
+    return merit == 0.0 or merit_of(scorer, score + 1) >= merit
 
 
 @compiled
-def _highest_scorer(rules: Rules, judge: Judge, candidates: Array) -> int:
+def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Array) -> int:
     """The best drawn feature, and of equals the lowest; failing that, the next that can split.
 
     One that gains too little comes after those that gain enough, so a charge stops no split.
@@ -106,7 +106,7 @@ def _highest_scorer(rules: Rules, judge: Judge, candidates: Array) -> int:
         rank = net_score(candidate)
         if not is_drawn(rules, candidate):
             rank = -2 * LARGEST_CHARGE - candidate[at.DRAW]
-        elif not _reaches(judge, candidate[at.SCORE], rules.min_merit):
+        elif not _reaches(scorer, candidate[at.SCORE], rules.min_merit):
             rank = int64(-2 * LARGEST_CHARGE)
         if rank > best:
             winner, best = feature, rank
@@ -114,22 +114,22 @@ def _highest_scorer(rules: Rules, judge: Judge, candidates: Array) -> int:
 
 
 @compiled
-def _c45_winner(rules: Rules, judge: Judge, candidates: Array) -> int:
+def _c45_winner(rules: Rules, scorer: SplitScorer, candidates: Array) -> int:
     """The best gain ratio among the features that gain at least the average."""
     n_averaged, total = 0, 0.0
     n_drawn = max(rules.max_features, _first_useful_draw(candidates) + 1)
     for feature in range(len(candidates)):
-        gain = _c45_gain(rules, judge, candidates[feature])
+        gain = _c45_gain(rules, scorer, candidates[feature])
         is_averaged = rules.features[feature, at.IS_AVERAGED] != 0
         if gain >= 0.0 and is_averaged and candidates[feature, at.DRAW] < n_drawn:
             n_averaged, total = n_averaged + 1, total + gain
     winner, best = int64(-1), 0.0
     for feature in range(len(candidates) if n_averaged else 0):
         candidate = candidates[feature]
-        gain = _c45_gain(rules, judge, candidate)
+        gain = _c45_gain(rules, scorer, candidate)
         if gain >= max(total / n_averaged - C45_AVERAGE_SLACK, 0.0):
             information = float_from(candidate[at.SPLIT_INFO])
-            has_information = information * _user_weight(judge) > C45_SLACK
+            has_information = information * _user_weight(scorer) > C45_SLACK
             ratio = gain / information if has_information else 0.0
             if ratio > best + C45_SLACK and candidate[at.DRAW] < n_drawn:
                 winner, best = feature, ratio
@@ -146,18 +146,18 @@ def _first_useful_draw(candidates: Array) -> int:
 
 
 @compiled
-def _c45_gain(rules: Rules, judge: Judge, candidate: Array) -> float:
+def _c45_gain(rules: Rules, scorer: SplitScorer, candidate: Array) -> float:
     """Bits gained per unit of weight, less the cost of naming a threshold; -1 if invalid."""
     if candidate[at.SCORE] == at.NO_SPLIT:
         return -1.0
-    gain = np.float64(candidate[at.SCORE]) / judge.points / judge.parent.scale.weight
+    gain = np.float64(candidate[at.SCORE]) / scorer.points / scorer.parent.scale.weight
     n_cuts = candidate[at.N_CUTS]
-    net = (gain - log2_of_count(rules.logs, n_cuts)) / _user_weight(judge)
+    net = (gain - log2_of_count(rules.logs, n_cuts)) / _user_weight(scorer)
     if n_cuts and net <= C45_SLACK:
         return -1.0
     return multiply(net, np.float64(gain > C45_SLACK))
 
 
 @compiled
-def _user_weight(judge: Judge) -> float:
-    return amount(judge.form, judge.parent.total, WEIGHT) / judge.parent.scale.weight
+def _user_weight(scorer: SplitScorer) -> float:
+    return amount(scorer.fmt, scorer.parent.total, WEIGHT) / scorer.parent.scale.weight

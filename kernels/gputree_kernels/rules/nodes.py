@@ -8,7 +8,7 @@ from ..cells import float_of_key, key_of_float
 from ..compiling import Array, compiled, compiled_once, int64, variant
 from ..criteria.error import minority
 from ..criteria.interface import deviation, mean_impurity, row_loss
-from ..forms import Form, Moments
+from ..formats import Moments, StatsFormat
 from ..limbs import LIMB, amount, peel_limb, place_of
 from ..primitives import bits_of, float_from, multiply, unsigned
 from ..rows import Outcomes, weight_of
@@ -25,7 +25,7 @@ from ..statistics import (
     scaled_weight,
     unscaled,
 )
-from .judging import C45_SLACK, Rules, parent_of, totals_of
+from .scoring import C45_SLACK, Rules, parent_of, totals_of
 
 _WEIGHT_BITS = 60  # scaled values are below 2, so a node's sum of squares stays below 2**62
 # Scales move in steps of this many bits, so that most children share their parent's and one of
@@ -76,7 +76,7 @@ def note_scale(node: Array, scale: Scale) -> None:
 
 @compiled
 def loss_and_remainder(
-    form: Form, rules: Rules, outcomes: Outcomes, row: int, sample: Sample, scale: Scale
+    fmt: StatsFormat, rules: Rules, outcomes: Outcomes, row: int, sample: Sample, scale: Scale
 ) -> tuple[int, int]:
     """What a row adds to its node's LOSS and REMAINDER."""
     return int64(0), int64(0)
@@ -84,7 +84,7 @@ def loss_and_remainder(
 
 @variant(loss_and_remainder, Moments)
 def _of_value(
-    form: Form, rules: Rules, outcomes: Outcomes, row: int, sample: Sample, scale: Scale
+    fmt: StatsFormat, rules: Rules, outcomes: Outcomes, row: int, sample: Sample, scale: Scale
 ) -> tuple[int, int]:
     weight, value = np.float64(sample[0]), scaled_value(outcomes, row, scale)
     loss = multiply(weight, row_loss(rules.criterion, value, scale, rules.logs))
@@ -96,31 +96,31 @@ def add_deviation(
     rules: Rules, outcomes: Outcomes, row: int, mean: float, scale: Scale, stats: Stats
 ) -> None:
     """Add a row's weighted `deviation` to the SQUARES of wide statistics."""
-    value, first = scaled_value(outcomes, row, scale), place_of(rules.form, SQUARES)
+    value, first = scaled_value(outcomes, row, scale), place_of(rules.fmt, SQUARES)
     rest = deviation(rules.criterion, value, mean, scale, rules.logs)
     rest = multiply(rest, scaled_weight(outcomes, row, 1.0, scale))
-    for limb in range(rules.form.n_limbs):
-        part, rest = peel_limb(rules.form, limb, rest)
+    for limb in range(rules.fmt.n_limbs):
+        part, rest = peel_limb(rules.fmt, limb, rest)
         stats[unsigned(first + limb)] += part
 
 
 @compiled
 def settle(rules: Rules, node: Array) -> None:
     """Once a node has its totals, give it its impurity and say whether it may split."""
-    total, form = totals_of(rules, node), rules.form
+    total, fmt = totals_of(rules, node), rules.fmt
     parent = parent_of(rules, node, total)
     slack = C45_SLACK * rules.is_c45
     if rules.is_regression:
         is_pure = node[at.LOWEST] == node[at.HIGHEST]
     else:
-        is_pure = minority(form, total) <= slack * parent.scale.weight
-    impurity = 0.0 if is_pure else mean_impurity(rules.criterion, form, parent, node[at.LOSS])
+        is_pure = minority(fmt, total) <= slack * parent.scale.weight
+    impurity = 0.0 if is_pure else mean_impurity(rules.criterion, fmt, parent, node[at.LOSS])
     node[at.IMPURITY] = bits_of(impurity)
     node[at.IS_OPEN] = int64(
         not is_pure
         and node[at.DEPTH] < rules.max_depth
         and total[ROWS] >= max(rules.min_split_rows, 2 * rules.min_leaf_rows)
-        and amount(form, total, WEIGHT) / parent.scale.weight >= 2 * rules.min_leaf_weight - slack
+        and amount(fmt, total, WEIGHT) / parent.scale.weight >= 2 * rules.min_leaf_weight - slack
     )
 
 
@@ -134,7 +134,7 @@ def open_children(rules: Rules, node: Array, tally: Array, children: Array) -> N
     n_children = len(children)
     known, heaviest, most = 0.0, 0, 0.0
     for branch in range(n_children):
-        weight = amount(rules.form, tally[branch], WEIGHT)
+        weight = amount(rules.fmt, tally[branch], WEIGHT)
         known += weight
         if weight >= most:
             heaviest, most = branch, weight
@@ -146,7 +146,7 @@ def open_children(rules: Rules, node: Array, tally: Array, children: Array) -> N
         for k in range(tally.shape[1]):
             child[at.TOTALS + k] = tally[branch, k]
         child[at.SIZE] += tally[n_children, ROWS]
-        child[at.SHARE] = bits_of(amount(rules.form, tally[branch], WEIGHT) / known)
+        child[at.SHARE] = bits_of(amount(rules.fmt, tally[branch], WEIGHT) / known)
         child[at.DEPTH], child[at.PATH] = node[at.DEPTH] + 1, mix(node[at.PATH], branch)
         child[at.LEAST_MERIT] = bits_of(least_merit)
         child[at.LOWER], child[at.UPPER] = node[at.LOWER], node[at.UPPER]
@@ -163,8 +163,8 @@ def _narrow_limits(rules: Rules, node: Array, tally: Array, children: Array) -> 
     """Under a monotonic constraint, neither side may later cross the middle of the two means."""
     trend = rules.features[node[at.FEATURE], at.TREND]
     if trend != 0:
-        on_left = unscaled(scaled_mean(rules.form, tally[0]), scale_of(node))
-        on_right = unscaled(scaled_mean(rules.form, tally[1]), scale_of(node))
+        on_left = unscaled(scaled_mean(rules.fmt, tally[0]), scale_of(node))
+        on_right = unscaled(scaled_mean(rules.fmt, tally[1]), scale_of(node))
         middle = bits_of(multiply(on_left, 0.5) + multiply(on_right, 0.5))
         children[0, at.UPPER if trend > 0 else at.LOWER] = middle
         children[1, at.LOWER if trend > 0 else at.UPPER] = middle

@@ -7,13 +7,21 @@ import numpy as np
 from .. import fields as at
 from ..compiling import Array, compiled, int64, record, variant
 from ..criteria.interface import gain
-from ..forms import Form, Wide
+from ..formats import StatsFormat, Wide
 from ..limbs import amount
 from ..primitives import bits_of
 from ..sequences import Items, ends_value, is_one_value, key_at, weight_at, with_items
 from ..statistics import AFTER, LEFT, ROWS, WEIGHT, Stats, combined, copied
 from .choice import information_of_part
-from .judging import Judge, Rules, gain_needed, is_allowed, leaves_enough, reach_between, score_of
+from .scoring import (
+    Rules,
+    SplitScorer,
+    gain_needed,
+    is_allowed,
+    leaves_enough,
+    reach_between,
+    score_of,
+)
 
 SPAN = 16  # items that are bounded together, and passed over together if they cannot win
 _SHORT = 6  # so few items cost less to score than to bound
@@ -36,13 +44,13 @@ def n_directions(rules: Rules, missing: Stats) -> int:
 @compiled
 def best_cut(
     rules: Rules,
-    judge: Judge,
+    scorer: SplitScorer,
     items: Items,
     stretch: tuple[int, int],
     before: Stats,
     missing: Stats,
     floor: int,
-    pad: Array,
+    scratch: Array,
 ) -> tuple[Cut, float]:
     """The best cut after an item of the stretch that scores at least `floor`, if there is one.
 
@@ -51,30 +59,30 @@ def best_cut(
     zero = int64(0)
     best, reach = Cut(int64(at.NO_SPLIT), zero, zero, 0.0), -np.inf
     for takes_missing in range(n_directions(rules, missing)):
-        left = combined(before, takes_missing, missing, pad, LEFT)
+        left = combined(before, takes_missing, missing, scratch, LEFT)
         for first in range(stretch[0], stretch[1], SPAN):
             span = first, min(first + SPAN, stretch[1])
-            after = with_items(items, judge.form, copied(left, pad, AFTER), span[0], span[1])
-            span_reach = _reach_of_span(judge, items, span, left, after)
-            if span_reach >= gain_needed(judge, max(best.score, floor)):
+            after = with_items(items, scorer.fmt, copied(left, scratch, AFTER), span[0], span[1])
+            span_reach = _reach_of_span(scorer, items, span, left, after)
+            if span_reach >= gain_needed(scorer, max(best.score, floor)):
                 reach = max(reach, span_reach)
-                best = _score_span(judge, items, span, left, takes_missing, floor, best)
-            left = copied(after, pad, LEFT)
+                best = _score_span(scorer, items, span, left, takes_missing, floor, best)
+            left = copied(after, scratch, LEFT)
     return best, reach
 
 
 @compiled
 def _reach_of_span(
-    judge: Judge, items: Items, span: tuple[int, int], left: Stats, after: Stats
+    scorer: SplitScorer, items: Items, span: tuple[int, int], left: Stats, after: Stats
 ) -> float:
     if is_one_value(items, span[0], span[1]):
         return -np.inf
-    return reach_between(judge, left, after) if span[1] - span[0] > _SHORT else np.inf
+    return reach_between(scorer, left, after) if span[1] - span[0] > _SHORT else np.inf
 
 
 @compiled
 def _score_span(
-    judge: Judge,
+    scorer: SplitScorer,
     items: Items,
     span: tuple[int, int],
     left: Stats,
@@ -83,38 +91,52 @@ def _score_span(
     best: Cut,
 ) -> Cut:
     for position in range(span[0], span[1]):
-        left = with_items(items, judge.form, left, position, position + 1)
-        if ends_value(items, position) and left[ROWS] < judge.parent.total[ROWS]:
-            gained = gain(judge.criterion, judge.form, judge.parent, left)
-            if gained >= gain_needed(judge, max(best.score, floor)):
-                weight = amount(judge.form, left, WEIGHT)
-                cut = Cut(score_of(judge, gained), position, takes_missing, weight)
-                best = _better(judge, best, cut, left, floor)
+        left = with_items(items, scorer.fmt, left, position, position + 1)
+        if ends_value(items, position) and left[ROWS] < scorer.parent.total[ROWS]:
+            gained = gain(scorer.criterion, scorer.fmt, scorer.parent, left)
+            if gained >= gain_needed(scorer, max(best.score, floor)):
+                weight = amount(scorer.fmt, left, WEIGHT)
+                cut = Cut(score_of(scorer, gained), position, takes_missing, weight)
+                best = _better(scorer, best, cut, left, floor)
     return best
 
 
 @compiled
-def _better(judge: Judge, best: Cut, cut: Cut, left: Stats, floor: int) -> Cut:
+def _better(scorer: SplitScorer, best: Cut, cut: Cut, left: Stats, floor: int) -> Cut:
     is_lower_tie = cut.score == best.score and cut.position < best.position
-    if (cut.score > best.score or is_lower_tie) and cut.score >= floor and is_allowed(judge, left):
+    if (cut.score > best.score or is_lower_tie) and cut.score >= floor and is_allowed(scorer, left):
         return cut
     return best
 
 
 @compiled
 def count_cuts(
-    rules: Rules, judge: Judge, items: Items, stretch: tuple[int, int], before: Stats, pad: Array
+    rules: Rules,
+    scorer: SplitScorer,
+    items: Items,
+    stretch: tuple[int, int],
+    before: Stats,
+    scratch: Array,
 ) -> int:
     """How many thresholds C4.5 may choose from, for which it charges the feature."""
-    return _count_cuts(judge.form, judge, items, stretch, before, pad) if rules.is_c45 else int64(0)
+    return (
+        _count_cuts(scorer.fmt, scorer, items, stretch, before, scratch)
+        if rules.is_c45
+        else int64(0)
+    )
 
 
 @compiled
 def _count_cuts(
-    form: Form, judge: Judge, items: Items, stretch: tuple[int, int], before: Stats, pad: Array
+    fmt: StatsFormat,
+    scorer: SplitScorer,
+    items: Items,
+    stretch: tuple[int, int],
+    before: Stats,
+    scratch: Array,
 ) -> int:
-    count, least = int64(0), max(int64(np.ceil(min(judge.min_weight, 2.0**62))), 1)
-    weight, most = before[WEIGHT], judge.parent.total[WEIGHT] - least
+    count, least = int64(0), max(int64(np.ceil(min(scorer.min_weight, 2.0**62))), 1)
+    weight, most = before[WEIGHT], scorer.parent.total[WEIGHT] - least
     for position in range(stretch[0], stretch[1]):
         weight += weight_at(items, position)
         count += int64(ends_value(items, position) & (weight >= least) & (weight <= most))
@@ -123,18 +145,23 @@ def _count_cuts(
 
 @variant(_count_cuts, Wide)
 def _count_wide_cuts(
-    form: Wide, judge: Judge, items: Items, stretch: tuple[int, int], before: Stats, pad: Array
+    fmt: Wide,
+    scorer: SplitScorer,
+    items: Items,
+    stretch: tuple[int, int],
+    before: Stats,
+    scratch: Array,
 ) -> int:
-    count, left = int64(0), copied(before, pad, LEFT)
+    count, left = int64(0), copied(before, scratch, LEFT)
     for position in range(stretch[0], stretch[1]):
-        left = with_items(items, form, left, position, position + 1)
-        count += int64(ends_value(items, position) and leaves_enough(judge, left, left))
+        left = with_items(items, fmt, left, position, position + 1)
+        count += int64(ends_value(items, position) and leaves_enough(scorer, left, left))
     return count
 
 
 @compiled
 def note_cut(
-    rules: Rules, judge: Judge, items: Items, cut: Cut, missing: Stats, candidate: Array
+    rules: Rules, scorer: SplitScorer, items: Items, cut: Cut, missing: Stats, candidate: Array
 ) -> None:
     candidate[at.SCORE] = cut.score
     if cut.score == at.NO_SPLIT:
@@ -142,8 +169,8 @@ def note_cut(
     candidate[at.CUT] = key_at(items, cut.position)
     candidate[at.MISSING_BRANCH] = 1 - cut.takes_missing if missing[ROWS] else at.NONE_MISSING
     if rules.is_c45:
-        known = amount(judge.form, judge.parent.total, WEIGHT)
-        unknown = amount(judge.form, missing, WEIGHT)
+        known = amount(scorer.fmt, scorer.parent.total, WEIGHT)
+        unknown = amount(scorer.fmt, missing, WEIGHT)
         whole = known + unknown
         bits = information_of_part(rules, cut.left_weight, whole)
         bits += information_of_part(rules, known - cut.left_weight, whole)

@@ -1,7 +1,7 @@
 """What both processors' histogram kernels do with a row, and with a team's own sums."""
 
 from ..compiling import Array, compiled, int64
-from ..forms import Form
+from ..formats import StatsFormat
 from ..primitives import Team, add_atomically, add_in_team, dealt, synchronize, unsigned
 from ..rows import Rows, fraction_of
 from ..sequences import holds_counts
@@ -9,20 +9,22 @@ from ..statistics import FIRST_CLASS, Sample, Scale, deposit, sample_of
 
 
 @compiled
-def sample_for(sums: Array, form: Form, rows: Rows, entry: int, row: int, scale: Scale) -> Sample:
+def sample_for(
+    sums: Array, fmt: StatsFormat, rows: Rows, entry: int, row: int, scale: Scale
+) -> Sample:
     """What an entry adds to a bin of `sums`."""
     if holds_counts(sums):
         return int64(1), int64(rows.outcomes.labels[unsigned(row)]), int64(0)
-    return sample_of(form, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
+    return sample_of(fmt, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
 
 
 @compiled
-def add_to_bin(sums: Array, form: Form, start: int, code: int, sample: Sample) -> None:
+def add_to_bin(sums: Array, fmt: StatsFormat, start: int, code: int, sample: Sample) -> None:
     """The feature's bins begin at `sums[start]`."""
     if holds_counts(sums):
-        add_in_team(sums, start + code * (form.width - FIRST_CLASS) + sample[1], 1)
+        add_in_team(sums, start + code * (fmt.width - FIRST_CLASS) + sample[1], 1)
     else:
-        deposit(form, sums, start + code * form.width, sample, True)
+        deposit(fmt, sums, start + code * fmt.width, sample, True)
 
 
 @compiled

@@ -6,7 +6,7 @@ from .. import fields as at
 from ..arithmetic import LARGEST, SMALLEST, select
 from ..cells import layout_of, read_key
 from ..compiling import Array, compiled, int64
-from ..forms import Form
+from ..formats import StatsFormat
 from ..primitives import (
     Team,
     add_atomically,
@@ -57,13 +57,13 @@ class Splits(NamedTuple):
 def route_entries(
     task: int,
     team: Team,
-    form: Form,
+    fmt: StatsFormat,
     rows: Rows,
     codes: Array,
     tiles: Array,
     binning: Binning,
     splits: Splits,
-    pads: Array,
+    lane_scratch: Array,
 ) -> None:
     """A team finds the branch of each entry of one tile, and adds it to that branch's tally."""
     tile = tiles[task]
@@ -72,16 +72,16 @@ def route_entries(
         return
     _find_branches(rows, codes, tile, binning, node, splits)
     if _is_two_way(node, rows.entries):
-        _tally_two(team, form, rows, tile, node, splits.branches, pads[worker(team)], tally)
+        _tally_two(team, fmt, rows, tile, node, splits.branches, lane_scratch[worker(team)], tally)
         return
-    scale, n_sums = scale_of(node), (node[at.N_CHILDREN] + 1) * form.width
+    scale, n_sums = scale_of(node), (node[at.N_CHILDREN] + 1) * fmt.width
     is_own = n_sums <= TEAM_SUMS
     sums = splits.team_sums[team.number] if is_own else tally
     clear(team, sums, n_sums if is_own else 0)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
-        first = int64(splits.branches[unsigned(entry)]) * form.width
-        deposit(form, sums, first, sample_of(form, rows.outcomes, row, fraction, scale), is_own)
+        first = int64(splits.branches[unsigned(entry)]) * fmt.width
+        deposit(fmt, sums, first, sample_of(fmt, rows.outcomes, row, fraction, scale), is_own)
     hand_in(team, sums, n_sums if is_own else 0, tally)
 
 
@@ -94,23 +94,23 @@ def _is_two_way(node: Array, entries: Entries) -> bool:
 @compiled
 def _tally_two(
     team: Team,
-    form: Form,
+    fmt: StatsFormat,
     rows: Rows,
     tile: Array,
     node: Array,
     branches: Array,
-    pad: Array,
+    scratch: Array,
     tally: Array,
 ) -> None:
-    like, scale = as_stats(form, node[at.TOTALS :]), scale_of(node)
-    both, right = blank(like, pad, OWN), blank(like, pad, AFTER)
+    like, scale = as_stats(fmt, node[at.TOTALS :]), scale_of(node)
+    both, right = blank(like, scratch, OWN), blank(like, scratch, AFTER)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
-        sample = sample_of(form, rows.outcomes, row_of(rows.entries, entry), 1.0, scale)
-        both = with_sample(form, both, sample, 1)
-        right = with_sample(form, right, sample, int64(branches[unsigned(entry)]))
+        sample = sample_of(fmt, rows.outcomes, row_of(rows.entries, entry), 1.0, scale)
+        both = with_sample(fmt, both, sample, 1)
+        right = with_sample(fmt, right, sample, int64(branches[unsigned(entry)]))
     for k in range(len(both)):
         add_as_team(team, tally, k, both[k] - right[k])
-        add_as_team(team, tally, form.width + k, right[k])
+        add_as_team(team, tally, fmt.width + k, right[k])
 
 
 @compiled

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .. import fields as at
 from ..cells import layout_of, prefetch_cell, read_key
 from ..compiling import Array, compiled, int64
-from ..forms import Form
+from ..formats import StatsFormat
 from ..primitives import Team, add_atomically, dealt, lowest_bit, team_sum, unsigned, worker
 from ..rows import (
     LOOKAHEAD,
@@ -17,7 +17,7 @@ from ..rows import (
     prefetch_outcome,
     row_of,
 )
-from ..rules.judging import Rules
+from ..rules.scoring import Rules
 from ..sequences import Cells, put_sample, with_items
 from ..statistics import BEFORE, blank, sample_of, scale_of
 from .coding import Binning
@@ -83,7 +83,13 @@ def _has_runs_in(round_: Round, candidate: Array) -> bool:
 
 @compiled
 def load_run(
-    form: Form, rows: Rows, node: Array, run: Array, round_: Round, keys: Array, samples: Array
+    fmt: StatsFormat,
+    rows: Rows,
+    node: Array,
+    run: Array,
+    round_: Round,
+    keys: Array,
+    samples: Array,
 ) -> None:
     """Read a run's keys and samples into the start of two arrays."""
     layout, scale = layout_of(rows.source, run[at.RUN_FEATURE]), scale_of(node)
@@ -95,7 +101,7 @@ def load_run(
         entry = int64(members[unsigned(cell)])
         row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
         keys[unsigned(cell)] = read_key(rows.source, layout, row)
-        put_sample(samples, cell, sample_of(form, rows.outcomes, row, fraction, scale))
+        put_sample(samples, cell, sample_of(fmt, rows.outcomes, row, fraction, scale))
 
 
 @compiled
@@ -103,11 +109,19 @@ def sweep_run(
     team: Team, rules: Rules, binning: Binning, search: Search, run: Array, cells: Cells
 ) -> None:
     """Write to a run the best cut among its sorted cells."""
-    index, feature, pad = run[at.RUN_NODE], run[at.RUN_FEATURE], search.pads[worker(team)]
-    judge, bins, missing = feature_in_node(rules, binning, search, index, feature, pad)
+    index, feature, scratch = (
+        run[at.RUN_NODE],
+        run[at.RUN_FEATURE],
+        search.lane_scratch[worker(team)],
+    )
+    scorer, bins, missing = feature_in_node(rules, binning, search, index, feature, scratch)
     before = with_items(
-        bins, rules.form, blank(missing, pad, BEFORE), binning.first_bin[feature], run[at.RUN_BIN]
+        bins,
+        rules.fmt,
+        blank(missing, scratch, BEFORE),
+        binning.first_bin[feature],
+        run[at.RUN_BIN],
     )
     floor = floor_for(rules, search.nodes[index], search.candidates[index, feature])
     inside = int64(0), run[at.RUN_SIZE] - 1
-    sweep_as_team(team, rules, judge, cells, inside, (before, missing), floor, pad, run)
+    sweep_as_team(team, rules, scorer, cells, inside, (before, missing), floor, scratch, run)

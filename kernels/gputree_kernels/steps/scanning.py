@@ -8,7 +8,7 @@ from .. import fields as at
 from ..arithmetic import SMALLEST, first_at_least
 from ..cells import float_of_key, key_of_float
 from ..compiling import Array, compiled, int64
-from ..forms import Form
+from ..formats import StatsFormat
 from ..primitives import (
     Team,
     add_atomically,
@@ -34,14 +34,14 @@ from ..rules.categories import (
     write_list,
 )
 from ..rules.choice import choose_split, competes_on_score, is_drawn, merge_cut, net_score
-from ..rules.judging import (
-    Judge,
+from ..rules.scoring import (
     Rules,
+    SplitScorer,
     for_feature,
     gain_needed,
-    judge_of,
     least_score,
     reach_between,
+    scorer_of,
     totals_of,
 )
 from ..rules.thresholds import SPAN, best_cut, count_cuts, n_directions, note_cut
@@ -75,7 +75,7 @@ class Search(NamedTuple):
     candidates: Array  # [node, feature]
     run_of: Array  # [node, bin]; set only for the features that have runs
     counters: Array
-    pads: Array  # one a lane
+    lane_scratch: Array  # one a lane
 
 
 @compiled
@@ -91,14 +91,18 @@ def bins_of(binning: Binning, search: Search, index: int) -> Bins:
 
 @compiled
 def feature_in_node(
-    rules: Rules, binning: Binning, search: Search, index: int, feature: int, pad: Array
-) -> tuple[Judge, Bins, Stats]:
-    """The judge of a feature's cuts, the node's histogram, and the rows that miss the feature."""
+    rules: Rules, binning: Binning, search: Search, index: int, feature: int, scratch: Array
+) -> tuple[SplitScorer, Bins, Stats]:
+    """The scorer of a feature's cuts, the node's histogram, and the rows that miss the feature."""
     node = search.nodes[index]
     total, stop = totals_of(rules, node), binning.first_bin[feature + 1]
     bins = bins_of(binning, search, index)
-    missing = with_items(bins, rules.form, blank(total, pad, MISSING), stop - 1, stop)
-    return for_feature(rules, judge_of(rules, node, total), feature, missing, pad), bins, missing
+    missing = with_items(bins, rules.fmt, blank(total, scratch, MISSING), stop - 1, stop)
+    return (
+        for_feature(rules, scorer_of(rules, node, total), feature, missing, scratch),
+        bins,
+        missing,
+    )
 
 
 @compiled
@@ -110,25 +114,25 @@ def floor_for(rules: Rules, node: Array, candidate: Array) -> int:
 
 @compiled
 def before_lane(
-    team: Team, form: Form, items: Items, part: tuple[int, int], before: Stats, pad: Array
+    team: Team, fmt: StatsFormat, items: Items, part: tuple[int, int], before: Stats, scratch: Array
 ) -> Stats:
     """`before`, and the items in the earlier lanes' stretches."""
     if n_lanes() == 1:
         return before
-    own = with_items(items, form, blank(before, pad, OWN), part[0], part[1])
-    return combined(before, 1, of_earlier_lanes(own, team), pad, BEFORE)
+    own = with_items(items, fmt, blank(before, scratch, OWN), part[0], part[1])
+    return combined(before, 1, of_earlier_lanes(own, team), scratch, BEFORE)
 
 
 @compiled
 def sweep_as_team(
     team: Team,
     rules: Rules,
-    judge: Judge,
+    scorer: SplitScorer,
     items: Items,
     whole: tuple[int, int],
     sides: tuple[Stats, Stats],
     floor: int,
-    pad: Array,
+    scratch: Array,
     result: Array,
 ) -> tuple[int, float]:
     """Write the best cut along the items to `result`; each lane sweeps one stretch of them.
@@ -136,12 +140,12 @@ def sweep_as_team(
     `sides` is the rows before the items and the missing rows. Returns the score and the reach.
     """
     part, missing = stretch(whole[0], whole[1]), sides[1]
-    before = before_lane(team, rules.form, items, part, sides[0], pad)
-    cut, reach = best_cut(rules, judge, items, part, before, missing, floor, pad)
-    n_cuts = team_sum(team, count_cuts(rules, judge, items, part, before, pad))
+    before = before_lane(team, rules.fmt, items, part, sides[0], scratch)
+    cut, reach = best_cut(rules, scorer, items, part, before, missing, floor, scratch)
+    n_cuts = team_sum(team, count_cuts(rules, scorer, items, part, before, scratch))
     score = team_max(team, cut.score)
     if team_max(team, -lane() if cut.score == score else SMALLEST) == -lane():
-        note_cut(rules, judge, items, cut, missing, result)
+        note_cut(rules, scorer, items, cut, missing, result)
         result[at.N_CUTS] = n_cuts
     return score, float_of_key(team_max(team, key_of_float(reach)))
 
@@ -155,19 +159,19 @@ def scan_bins(
     if not has_bins(binning, feature):
         return
     node, candidate = search.nodes[index], search.candidates[index, feature]
-    pad = search.pads[worker(team)]
-    judge, bins, missing = feature_in_node(rules, binning, search, index, feature, pad)
+    scratch = search.lane_scratch[worker(team)]
+    scorer, bins, missing = feature_in_node(rules, binning, search, index, feature, scratch)
     first, stop = binning.first_bin[feature], binning.first_bin[feature + 1]
     reach = -np.inf
     if not is_nominal(rules, feature):
-        sides = blank(missing, pad, BEFORE), missing
+        sides = blank(missing, scratch, BEFORE), missing
         floor = floor_for(rules, node, candidate)
         reach = sweep_as_team(
-            team, rules, judge, bins, (first, stop - 1), sides, floor, pad, candidate
+            team, rules, scorer, bins, (first, stop - 1), sides, floor, scratch, candidate
         )[1]
     elif lane() == 0:
         levels = levels_of(teams_levels, team.number)
-        rate_categories(levels, rules, judge, bins, (first, stop), pad, candidate)
+        rate_categories(levels, rules, scorer, bins, (first, stop), scratch, candidate)
     synchronize(team)
     if lane() == 0:
         candidate[at.REACH] = bits_of(reach)
@@ -182,24 +186,24 @@ def mark_bins(task: int, team: Team, rules: Rules, binning: Binning, search: Sea
     if not has_bins(binning, feature):
         return
     node, candidate = search.nodes[index], search.candidates[index, feature]
-    pad = search.pads[worker(team)]
-    judge, bins, missing = feature_in_node(rules, binning, search, index, feature, pad)
+    scratch = search.lane_scratch[worker(team)]
+    scorer, bins, missing = feature_in_node(rules, binning, search, index, feature, scratch)
     # C4.5 counts a feature's thresholds, so it refines even the bins that cannot win.
-    needed = gain_needed(judge, floor_for(rules, node, candidate))
+    needed = gain_needed(scorer, floor_for(rules, node, candidate))
     is_moot = not is_drawn(rules, candidate) and node[at.SCORE] != at.NO_SPLIT
     is_beaten = not rules.is_c45 and (is_moot or float_from(candidate[at.REACH]) < needed)
     if is_beaten or is_nominal(rules, feature):
         return
     run_of, missing_bin = search.run_of[index], binning.first_bin[feature + 1] - 1
     part = stretch(binning.first_bin[feature], missing_bin)
-    before = before_lane(team, rules.form, bins, part, blank(missing, pad, BEFORE), pad)
+    before = before_lane(team, rules.fmt, bins, part, blank(missing, scratch, BEFORE), scratch)
     run_of[missing_bin] = NO_RUN
     for position in range(part[0], part[1]):
         run_of[unsigned(position)] = 0 if rules.is_c45 else NO_RUN
     is_any_marked = rules.is_c45 != 0
     for takes_missing in range(0 if rules.is_c45 else n_directions(rules, missing)):
-        left = combined(before, takes_missing, missing, pad, LEFT)
-        is_any_marked |= _mark_reaching(judge, bins, part, left, needed, pad, run_of)
+        left = combined(before, takes_missing, missing, scratch, LEFT)
+        is_any_marked |= _mark_reaching(scorer, bins, part, left, needed, scratch, run_of)
     n_runs, n_cells, longest = int64(0), int64(0), int64(0)
     for position in range(part[0], part[1] if is_any_marked else 0):
         if run_of[unsigned(position)] != NO_RUN:
@@ -217,12 +221,12 @@ def mark_bins(task: int, team: Team, rules: Rules, binning: Binning, search: Sea
 
 @compiled
 def _mark_reaching(
-    judge: Judge,
+    scorer: SplitScorer,
     bins: Bins,
     part: tuple[int, int],
     left: Stats,
     needed: float,
-    pad: Array,
+    scratch: Array,
     run_of: Array,
 ) -> bool:
     """Bound a span of bins; if it reaches `needed`, each quarter of it, and then each bin."""
@@ -230,13 +234,13 @@ def _mark_reaching(
     step, is_any_marked = SPAN, False
     while first < stop:
         end = min(first + step, stop)
-        after = with_items(bins, judge.form, copied(left, pad, AFTER), first, end)
-        if reach_between(judge, left, after) >= needed:
+        after = with_items(bins, scorer.fmt, copied(left, scratch, AFTER), first, end)
+        if reach_between(scorer, left, after) >= needed:
             if step > 1:
                 step >>= 2
                 continue
             run_of[first], is_any_marked = 0, True
-        left, first = copied(after, pad, LEFT), end
+        left, first = copied(after, scratch, LEFT), end
         while step < SPAN and (first - part[0]) & (4 * step - 1) == 0:
             step <<= 2
     return is_any_marked
@@ -285,16 +289,16 @@ def choose_splits(
             merge_cut(candidate, runs[run])
         candidate[at.N_RUNS] = 0
     synchronize(team)
-    judge = judge_of(rules, node, totals_of(rules, node))
-    if lane() != 0 or not choose_split(rules, judge, node, candidates):
+    scorer = scorer_of(rules, node, totals_of(rules, node))
+    if lane() != 0 or not choose_split(rules, scorer, node, candidates):
         return
     if not has_bins(binning, node[at.FEATURE]):
         return
     bins = bins_of(binning, search, index)
     first, stop = binning.first_bin[node[at.FEATURE]], binning.first_bin[node[at.FEATURE] + 1]
     if is_nominal(rules, node[at.FEATURE]):
-        levels, pad = levels_of(teams_levels, team.number), search.pads[worker(team)]
-        assign_categories(levels, rules, judge, bins, (first, stop), pad, node)
+        levels, scratch = levels_of(teams_levels, team.number), search.lane_scratch[worker(team)]
+        assign_categories(levels, rules, scorer, bins, (first, stop), scratch, node)
         node[at.FIRST_LISTED] = index * (len(listed) // len(search.nodes))
         write_list(levels, node, listed)
         return

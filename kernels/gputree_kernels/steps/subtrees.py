@@ -5,7 +5,7 @@ from typing import NamedTuple
 from .. import fields as at
 from ..cells import Source, is_missing, layout_of
 from ..compiling import Array, compiled, int64, variant
-from ..forms import Form, ManyClasses, WideClasses, WideMoments
+from ..formats import ManyClasses, StatsFormat, WideClasses, WideMoments
 from ..limbs import amount, n_statistics, place_of
 from ..primitives import (
     Team,
@@ -27,15 +27,6 @@ from ..rules.categories import (
     write_list,
 )
 from ..rules.choice import choose_split, competes_on_score, draw_features, is_drawn, net_score
-from ..rules.judging import (
-    PERFECT_SCORE,
-    Judge,
-    Rules,
-    for_feature,
-    judge_of,
-    least_score,
-    totals_of,
-)
 from ..rules.nodes import (
     add_deviation,
     extended,
@@ -47,6 +38,15 @@ from ..rules.nodes import (
     settle,
 )
 from ..rules.routing import branch_of, test_of
+from ..rules.scoring import (
+    PERFECT_SCORE,
+    Rules,
+    SplitScorer,
+    for_feature,
+    least_score,
+    scorer_of,
+    totals_of,
+)
 from ..rules.thresholds import best_cut, count_cuts, note_cut
 from ..sequences import Cells, put_sample, with_items
 from ..statistics import (
@@ -66,9 +66,10 @@ from ..statistics import (
     store,
     with_sample,
 )
-from .bench import (
-    Bench,
-    bench_of,
+from .coding import Binning
+from .partitioning import passed_on
+from .presorting import (
+    Presorted,
     deal_list,
     fractions_of,
     list_of,
@@ -76,11 +77,10 @@ from .bench import (
     load_members,
     members_of,
     n_known_in,
+    presorted_of,
 )
-from .coding import Binning
-from .partitioning import passed_on
 
-N_NODES, N_LISTED, IS_BENCH_FULL = range(3)
+N_NODES, N_LISTED, ARE_LISTS_FULL = range(3)
 N_COUNTERS = 3
 NO_NODE = -1
 
@@ -94,9 +94,9 @@ class Forest(NamedTuple):
     first_entries: Array  # of each root
 
 
-class Workshop(NamedTuple):
-    benches: Bench  # one a team
-    pads: Array  # the rest: one a lane
+class SubtreeScratch(NamedTuple):
+    presorted: Presorted  # one a team
+    lane_scratch: Array  # the rest: one a lane
     levels: Levels
     cursors: Array
     spares: Array  # for sorting
@@ -111,75 +111,86 @@ class Data(NamedTuple):
 
 @compiled
 def grow_subtree(
-    task: int, team: Team, rules: Rules, data: Data, forest: Forest, shop: Workshop
+    task: int, team: Team, rules: Rules, data: Data, forest: Forest, memory: SubtreeScratch
 ) -> None:
     """A team grows one subtree. Its lanes share out the features; lane 0 decides."""
-    bench, levels = bench_of(shop.benches, team.number), levels_of(shop.levels, worker(team))
-    pad, cursors = shop.pads[worker(team)], shop.cursors[worker(team)]
-    n_features, spare = len(rules.features), shop.spares[worker(team)]
-    load_members(bench, data.entries, forest.first_entries[task], forest.nodes[task])
+    presorted, levels = (
+        presorted_of(memory.presorted, team.number),
+        levels_of(memory.levels, worker(team)),
+    )
+    scratch, cursors = memory.lane_scratch[worker(team)], memory.cursors[worker(team)]
+    n_features, spare = len(rules.features), memory.spares[worker(team)]
+    load_members(presorted, data.entries, forest.first_entries[task], forest.nodes[task])
     synchronize(team)
     for feature in dealt(0, n_features):
         if not is_interrupted(team):
-            load_feature(bench, data.source, data.binning, forest.nodes[task], feature, spare)
+            load_feature(presorted, data.source, data.binning, forest.nodes[task], feature, spare)
     index = task
     while index != NO_NODE and not is_interrupted(team):
         node = forest.nodes[index]
         if lane() == 0:
-            _take_up(rules, data.outcomes, bench, node)
+            _take_up(rules, data.outcomes, presorted, node)
         synchronize(team)
-        judge = judge_of(rules, node, as_stats(rules.form, bench.totals[: node[at.N_STATISTICS]]))
+        scorer = scorer_of(
+            rules, node, as_stats(rules.fmt, presorted.totals[: node[at.N_STATISTICS]])
+        )
         for wants_drawn in range(1, -1, -1):
-            if wants_drawn or _needs_more_features(team, rules, bench.candidates):
-                _search(team, rules, judge, data.source, bench, node, wants_drawn, levels, pad)
+            if wants_drawn or _needs_more_features(team, rules, presorted.candidates):
+                _search(
+                    team, rules, scorer, data.source, presorted, node, wants_drawn, levels, scratch
+                )
             synchronize(team)
-        if lane() == 0 and choose_split(rules, judge, node, bench.candidates):
-            _split(rules, judge, data, forest, bench, node, levels, pad, cursors)
+        if lane() == 0 and choose_split(rules, scorer, node, presorted.candidates):
+            _split(rules, scorer, data, forest, presorted, node, levels, scratch, cursors)
         synchronize(team)
         index = node[at.NEXT_NODE]
         if index >= node[at.FIRST_CHILD] and node[at.KIND] != at.LEAF:
             children = forest.nodes[node[at.FIRST_CHILD] :][: node[at.N_CHILDREN]]
             for feature in dealt(0, n_features):
-                deal_list(bench, node, children, feature, cursors)
+                deal_list(presorted, node, children, feature, cursors)
         synchronize(team)
 
 
 @compiled
-def _take_up(rules: Rules, outcomes: Outcomes, bench: Bench, node: Array) -> None:
+def _take_up(rules: Rules, outcomes: Outcomes, presorted: Presorted, node: Array) -> None:
     """Prepare a node's samples, totals and order of features."""
-    members, fractions, scale = members_of(bench, node), fractions_of(bench, node), scale_of(node)
+    members, fractions, scale = (
+        members_of(presorted, node),
+        fractions_of(presorted, node),
+        scale_of(node),
+    )
     for place in range(len(members)):
         cell = int64(members[place])
-        row, bench.cell_fractions[cell] = int64(bench.rows[cell]), fractions[place]
+        row, presorted.cell_fractions[cell] = int64(presorted.rows[cell]), fractions[place]
         put_sample(
-            bench.samples, cell, sample_of(rules.form, outcomes, row, fractions[place], scale)
+            presorted.samples, cell, sample_of(rules.fmt, outcomes, row, fractions[place], scale)
         )
-    node[at.N_STATISTICS] = _keep_present_classes(rules.form, bench, node)
-    draw_features(rules, node, bench.candidates)
+    node[at.N_STATISTICS] = _keep_present_classes(rules.fmt, presorted, node)
+    draw_features(rules, node, presorted.candidates)
 
 
 @compiled
-def _keep_present_classes(form: Form, bench: Bench, node: Array) -> int:
-    store(node[at.TOTALS :], bench.totals)
-    return form.width
+def _keep_present_classes(fmt: StatsFormat, presorted: Presorted, node: Array) -> int:
+    store(node[at.TOTALS :], presorted.totals)
+    return fmt.width
 
 
 @variant(_keep_present_classes, ManyClasses | WideClasses)
-def _renumber_classes(form: Form, bench: Bench, node: Array) -> int:
+def _renumber_classes(fmt: StatsFormat, presorted: Presorted, node: Array) -> int:
     """Absent classes add nothing to any score, so leaving them out changes only the time."""
     totals, n_kept = node[at.TOTALS :], FIRST_CLASS
-    store(totals[: place_of(form, FIRST_CLASS)], bench.totals)
-    for k in range(FIRST_CLASS, n_statistics(form, totals)):
-        if amount(form, totals, k) > 0.0:
-            limbs = totals[place_of(form, k) : place_of(form, k + 1)]
-            store(limbs, bench.totals[place_of(form, n_kept) :])
-            bench.classes[k] = n_kept - FIRST_CLASS
+    store(totals[: place_of(fmt, FIRST_CLASS)], presorted.totals)
+    for k in range(FIRST_CLASS, n_statistics(fmt, totals)):
+        if amount(fmt, totals, k) > 0.0:
+            limbs = totals[place_of(fmt, k) : place_of(fmt, k + 1)]
+            store(limbs, presorted.totals[place_of(fmt, n_kept) :])
+            presorted.classes[k] = n_kept - FIRST_CLASS
             n_kept += 1
-    members = members_of(bench, node)
+    members = members_of(presorted, node)
     for place in range(len(members)):
         cell = members[place]
-        bench.samples[cell, 1] = bench.classes[FIRST_CLASS + bench.samples[cell, 1]]
-    return place_of(form, n_kept)
+        presorted.samples[cell, 1] = presorted.classes[FIRST_CLASS + presorted.samples[cell, 1]]
+    return place_of(fmt, n_kept)
 
 
 @compiled
@@ -195,61 +206,64 @@ def _needs_more_features(team: Team, rules: Rules, candidates: Array) -> bool:
 def _search(
     team: Team,
     rules: Rules,
-    judge: Judge,
+    scorer: SplitScorer,
     source: Source,
-    bench: Bench,
+    presorted: Presorted,
     node: Array,
     wants_drawn: int,
     levels: Levels,
-    pad: Array,
+    scratch: Array,
 ) -> None:
     """Find the best cut of each of this lane's features that is drawn, or of each that is not."""
     best, zero = int64(at.NO_SPLIT), int64(0)
     for feature in dealt(0, len(rules.features)):
-        candidate = bench.candidates[unsigned(feature)]
+        candidate = presorted.candidates[unsigned(feature)]
         if wants_drawn:
             candidate[at.SCORE], candidate[at.CHARGE] = at.NO_SPLIT, 0
         competes = competes_on_score(rules, candidate)
         floor = max(best + 1 if competes else 0, least_score(rules))
         if is_drawn(rules, candidate) != (wants_drawn != 0) or floor > PERFECT_SCORE:
             continue
-        order, keys = list_of(bench, node, feature), bench.groups[unsigned(feature)]
+        order, keys = list_of(presorted, node, feature), presorted.groups[unsigned(feature)]
         size = len(order)
         is_constant = keys[unsigned(order[0])] == keys[unsigned(order[unsigned(size - 1)])]
         if is_constant or is_interrupted(team):
             continue
-        cells, n_known = Cells(order, keys, bench.samples), n_known_in(source, feature, order, keys)
-        missing = blank(judge.parent.total, pad, MISSING)
-        missing = with_items(cells, rules.form, missing, n_known, size)
-        own = for_feature(rules, judge, feature, missing, pad)
+        cells, n_known = (
+            Cells(order, keys, presorted.samples),
+            n_known_in(source, feature, order, keys),
+        )
+        missing = blank(scorer.parent.total, scratch, MISSING)
+        missing = with_items(cells, rules.fmt, missing, n_known, size)
+        own = for_feature(rules, scorer, feature, missing, scratch)
         if is_nominal(rules, feature):
-            rate_categories(levels, rules, own, cells, (zero, size), pad, candidate)
+            rate_categories(levels, rules, own, cells, (zero, size), scratch, candidate)
         else:
-            cuts, before = (zero, min(n_known, size - 1)), blank(missing, pad, BEFORE)
-            cut = best_cut(rules, own, cells, cuts, before, missing, floor, pad)[0]
+            cuts, before = (zero, min(n_known, size - 1)), blank(missing, scratch, BEFORE)
+            cut = best_cut(rules, own, cells, cuts, before, missing, floor, scratch)[0]
             note_cut(rules, own, cells, cut, missing, candidate)
-            candidate[at.N_CUTS] = count_cuts(rules, own, cells, cuts, before, pad)
+            candidate[at.N_CUTS] = count_cuts(rules, own, cells, cuts, before, scratch)
         best = max(best, net_score(candidate))
 
 
 @compiled
 def _split(
     rules: Rules,
-    judge: Judge,
+    scorer: SplitScorer,
     data: Data,
     forest: Forest,
-    bench: Bench,
+    presorted: Presorted,
     node: Array,
     levels: Levels,
-    pad: Array,
+    scratch: Array,
     cursors: Array,
 ) -> None:
     """Create a node's children, and queue those that are open. Without room, leave it a leaf."""
     feature = node[at.FEATURE]
     if is_nominal(rules, feature):
-        cells = Cells(list_of(bench, node, feature), bench.keys[feature], bench.samples)
+        cells = Cells(list_of(presorted, node, feature), presorted.keys[feature], presorted.samples)
         whole = int64(0), node[at.SIZE]
-        assign_categories(levels, rules, judge, cells, whole, pad, node)
+        assign_categories(levels, rules, scorer, cells, whole, scratch, node)
         node[at.FIRST_LISTED] = add_atomically(forest.counters, N_LISTED, node[at.N_LISTED])
     n_children = node[at.N_CHILDREN]
     first = add_atomically(forest.counters, N_NODES, n_children)
@@ -259,33 +273,36 @@ def _split(
         return
     write_list(levels, node, forest.listed)
     children = forest.nodes[first : first + n_children]
-    _route(rules, data, forest.listed, bench, node)
-    open_children(rules, node, bench.tally, children)
+    _route(rules, data, forest.listed, presorted, node)
+    open_children(rules, node, presorted.tally, children)
     stop = node[at.CHILDREN_START]
     for branch in range(n_children):
         children[branch, at.START], children[branch, at.CHILDREN_START] = stop, node[at.START]
         stop += children[branch, at.SIZE]
-    if stop > bench.fractions.shape[1]:
-        node[at.KIND], forest.counters[IS_BENCH_FULL] = at.LEAF, 1
+    if stop > presorted.fractions.shape[1]:
+        node[at.KIND], forest.counters[ARE_LISTS_FULL] = at.LEAF, 1
         return
     node[at.FIRST_CHILD] = first
-    deal_list(bench, node, children, len(rules.features), cursors)
+    deal_list(presorted, node, children, len(rules.features), cursors)
     for branch in range(n_children):
         child = children[branch]
-        _weigh(rules, data.outcomes, bench, n_children, child, pad)
+        _weigh(rules, data.outcomes, presorted, n_children, child, scratch)
         settle(rules, child)
         if child[at.IS_OPEN]:
             child[at.NEXT_NODE], node[at.NEXT_NODE] = node[at.NEXT_NODE], first + branch
 
 
 @compiled
-def _route(rules: Rules, data: Data, listed: Array, bench: Bench, node: Array) -> None:
+def _route(rules: Rules, data: Data, listed: Array, presorted: Presorted, node: Array) -> None:
     """Find each cell's branch, the branches' statistics, and the values on each side of the cut."""
-    test, scale, keys = test_of(node), scale_of(node), bench.keys[node[at.FEATURE]]
-    layout, order = layout_of(data.source, node[at.FEATURE]), list_of(bench, node, node[at.FEATURE])
+    test, scale, keys = test_of(node), scale_of(node), presorted.keys[node[at.FEATURE]]
+    layout, order = (
+        layout_of(data.source, node[at.FEATURE]),
+        list_of(presorted, node, node[at.FEATURE]),
+    )
     for branch in range(node[at.N_CHILDREN] + 1):
-        for k in range(rules.form.width):
-            bench.tally[branch, k] = 0
+        for k in range(rules.fmt.width):
+            presorted.tally[branch, k] = 0
     for place in range(len(order)):
         cell = unsigned(order[place])
         key = keys[cell]
@@ -294,35 +311,47 @@ def _route(rules: Rules, data: Data, listed: Array, bench: Bench, node: Array) -
         else:
             node[at.ABOVE] = min(node[at.ABOVE], key)
         branch = branch_of(test, listed, key, is_missing(layout, key))
-        bench.branches[cell] = branch
-        row, fraction = int64(bench.rows[cell]), bench.cell_fractions[cell]
-        sample = sample_of(rules.form, data.outcomes, row, fraction, scale)
-        deposit(rules.form, bench.tally[unsigned(branch)], 0, sample, True)
+        presorted.branches[cell] = branch
+        row, fraction = int64(presorted.rows[cell]), presorted.cell_fractions[cell]
+        sample = sample_of(rules.fmt, data.outcomes, row, fraction, scale)
+        deposit(rules.fmt, presorted.tally[unsigned(branch)], 0, sample, True)
 
 
 @compiled
 def _weigh(
-    rules: Rules, outcomes: Outcomes, bench: Bench, every_branch: int, child: Array, pad: Array
+    rules: Rules,
+    outcomes: Outcomes,
+    presorted: Presorted,
+    every_branch: int,
+    child: Array,
+    scratch: Array,
 ) -> None:
     """Give a child its fractions and, unless they are plain counts, its own scale and totals."""
-    members, fractions, extent = members_of(bench, child), fractions_of(bench, child), no_extent()
+    members, fractions, extent = (
+        members_of(presorted, child),
+        fractions_of(presorted, child),
+        no_extent(),
+    )
     for place in range(len(members)):
         cell = unsigned(members[place])
-        takes_all = bench.branches[cell] == every_branch
-        fractions[place] = passed_on(bench.cell_fractions[cell], child, takes_all)
+        takes_all = presorted.branches[cell] == every_branch
+        fractions[place] = passed_on(presorted.cell_fractions[cell], child, takes_all)
         if rules.is_scaled:
-            extent = extended(extent, outcomes, int64(bench.rows[cell]), fractions[place])
+            extent = extended(extent, outcomes, int64(presorted.rows[cell]), fractions[place])
     if not rules.is_scaled:
         return
-    scale, total = scale_for(rules, extent, len(members)), blank(totals_of(rules, child), pad, OWN)
+    scale, total = (
+        scale_for(rules, extent, len(members)),
+        blank(totals_of(rules, child), scratch, OWN),
+    )
     loss, remainder = int64(0), int64(0)
     for place in range(len(members)):
-        row = int64(bench.rows[unsigned(members[place])])
-        sample = sample_of(rules.form, outcomes, row, fractions[place], scale)
-        total = with_sample(rules.form, total, sample, 1)
-        own = loss_and_remainder(rules.form, rules, outcomes, row, sample, scale)
+        row = int64(presorted.rows[unsigned(members[place])])
+        sample = sample_of(rules.fmt, outcomes, row, fractions[place], scale)
+        total = with_sample(rules.fmt, total, sample, 1)
+        own = loss_and_remainder(rules.fmt, rules, outcomes, row, sample, scale)
         loss, remainder = loss + own[0], remainder + own[1]
-    _total_deviations(rules.form, rules, outcomes, bench.rows, members, scale, total)
+    _total_deviations(rules.fmt, rules, outcomes, presorted.rows, members, scale, total)
     child[at.LOSS], child[at.REMAINDER] = loss, remainder
     child[at.LOWEST], child[at.HIGHEST] = extent[0], extent[1]
     note_scale(child, scale)
@@ -331,14 +360,20 @@ def _weigh(
 
 @compiled
 def _total_deviations(
-    form: Form, rules: Rules, outcomes: Outcomes, rows: Array, cells: Array, _: Scale, total: Stats
+    fmt: StatsFormat,
+    rules: Rules,
+    outcomes: Outcomes,
+    rows: Array,
+    cells: Array,
+    _: Scale,
+    total: Stats,
 ) -> None:
     """Put a wide regression node's deviations from its mean in the place of its SQUARES."""
 
 
 @variant(_total_deviations, WideMoments)
 def _total_wide_deviations(
-    form: Form,
+    fmt: StatsFormat,
     rules: Rules,
     outcomes: Outcomes,
     rows: Array,
@@ -346,8 +381,8 @@ def _total_wide_deviations(
     scale: Scale,
     total: Stats,
 ) -> None:
-    for place in range(place_of(form, SQUARES), form.width):
+    for place in range(place_of(fmt, SQUARES), fmt.width):
         total[place] = 0
-    mean = scaled_mean(form, total)
+    mean = scaled_mean(fmt, total)
     for place in range(len(cells)):
         add_deviation(rules, outcomes, int64(rows[unsigned(cells[place])]), mean, scale, total)

@@ -13,7 +13,6 @@ from ..primitives import (
     worker,
 )
 from ..rows import Entries, Outcomes, fraction_of, row_of
-from ..rules.judging import Rules, totals_of
 from ..rules.nodes import (
     add_deviation,
     extended,
@@ -22,6 +21,7 @@ from ..rules.nodes import (
     note_scale,
     scale_for,
 )
+from ..rules.scoring import Rules, totals_of
 from ..statistics import (
     OWN,
     SQUARES,
@@ -62,19 +62,19 @@ def total_nodes(
     entries: Entries,
     tiles: Array,
     nodes: Array,
-    pads: Array,
+    lane_scratch: Array,
 ) -> None:
     """A team adds one tile to its node's totals, of which only the size is already there."""
     tile = tiles[task]
     node = nodes[tile[at.TILE_NODE]]
     scale = scale_for(rules, (node[at.LOWEST], node[at.HIGHEST], node[at.HEAVIEST]), node[at.SIZE])
-    total = blank(totals_of(rules, node), pads[worker(team)], OWN)
+    total = blank(totals_of(rules, node), lane_scratch[worker(team)], OWN)
     loss, remainder = int64(0), int64(0)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         row = row_of(entries, entry)
-        sample = sample_of(rules.form, outcomes, row, fraction_of(entries, entry), scale)
-        total = with_sample(rules.form, total, sample, 1)
-        own = loss_and_remainder(rules.form, rules, outcomes, row, sample, scale)
+        sample = sample_of(rules.fmt, outcomes, row, fraction_of(entries, entry), scale)
+        total = with_sample(rules.fmt, total, sample, 1)
+        own = loss_and_remainder(rules.fmt, rules, outcomes, row, sample, scale)
         loss, remainder = loss + own[0], remainder + own[1]
     for k in range(WEIGHT, len(total)):
         add_as_team(team, node, at.TOTALS + k, total[k])
@@ -93,15 +93,15 @@ def total_deviations(
     entries: Entries,
     tiles: Array,
     nodes: Array,
-    pads: Array,
+    lane_scratch: Array,
     sums: Array,
 ) -> None:
     """A team adds one tile's deviations from the mean to its wide regression node's limbs."""
-    tile, first = tiles[task], place_of(rules.form, SQUARES)
+    tile, first = tiles[task], place_of(rules.fmt, SQUARES)
     node = nodes[tile[at.TILE_NODE]]
     total, scale = totals_of(rules, node), scale_of(node)
-    mean, own = scaled_mean(rules.form, total), blank(total, pads[worker(team)], OWN)
+    mean, own = scaled_mean(rules.fmt, total), blank(total, lane_scratch[worker(team)], OWN)
     for entry in dealt(tile[at.TILE_START], tile[at.TILE_STOP]):
         add_deviation(rules, outcomes, row_of(entries, entry), mean, scale, own)
-    for limb in range(rules.form.n_limbs):
+    for limb in range(rules.fmt.n_limbs):
         add_as_team(team, sums[tile[at.TILE_NODE]], limb, own[first + limb])

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gputree.cli.options import ReadOptions
 from gputree.cli.reading.source import Source
-from gputree.sharding.files import tables_of
+from gputree.dataset.reading.files import tables_of
 
 # Few of Arrow's functions take these types.
 _SUBSTITUTES = {pa.string_view(): pa.string(), pa.float16(): pa.float32()}

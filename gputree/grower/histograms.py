@@ -1,0 +1,41 @@
+"""How large a node's histogram is, and how to take it in parts where it is too large."""
+
+from typing import Any
+
+import numpy as np
+
+from gputree.dataset.binning import Bins
+from gputree.devices.device import Device
+from gputree_kernels.rules.scoring import Rules
+from gputree_kernels.statistics import FIRST_CLASS
+from gputree_kernels.steps.coding import Binning
+
+
+def bin_shape(rules: Rules) -> tuple[int, np.dtype[Any]]:
+    """How many numbers a bin holds, and their type: all statistics, or only plain counts."""
+    if rules.is_scaled:
+        return rules.fmt.width, np.dtype(np.int64)
+    return rules.fmt.width - FIRST_CLASS, np.dtype(np.int32)
+
+
+def bin_bytes(rules: Rules) -> int:
+    width, dtype = bin_shape(rules)
+    return width * dtype.itemsize
+
+
+def feature_groups(bins: Bins, most_bins: int) -> list[range]:
+    """Consecutive features that have at most so many bins between them, or a single feature."""
+    first_bin, groups, first = bins.on_host.first_bin, [], 0
+    while first < len(first_bin) - 1:
+        fitting = int(first_bin.searchsorted(first_bin[first] + most_bins, "right")) - 1
+        groups.append(range(first, max(fitting, first + 1)))
+        first = groups[-1].stop
+    return groups
+
+
+def only_of(features: range, bins: Bins, device: Device) -> Bins:
+    """The same bins for some features, numbered from 0, and none for the others."""
+    first, stop = bins.on_host.first_bin[[features.start, features.stop]]
+    first_bin = bins.on_host.first_bin.clip(first, stop) - first
+    binning = Binning(first_bin, bins.on_host.edges[first:stop], bins.on_host.is_single[first:stop])
+    return bins._replace(on_device=device.upload_all(binning), on_host=binning)
