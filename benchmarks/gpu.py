@@ -106,7 +106,9 @@ def outcomes(data: Data, source: Source) -> Iterator[report.Outcome]:
 def run(source: Source) -> None:
     """Prints each figure as soon as it has it, and all of them as tables at the end."""
     data, measured = HEADLINE.load(source, cupy), []
-    seconds = kernel_times.time_kernels(finished(CONTENDERS["gputree"], data, **DEPTH_12))
+    headline = finished(CONTENDERS["gputree"], data, **DEPTH_12)
+    seconds = kernel_times.time_kernels(headline)
+    print(f"Host time a launch: {kernel_times.host_seconds(headline) * 1e6:.1f} µs\n")
     print(f"The kernels of depth-12:\n\n{kernel_times.table(seconds)}\n")
     for outcome in outcomes(data, source):
         print(report.line(outcome))

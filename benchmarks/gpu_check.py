@@ -17,15 +17,19 @@ from benchmarks import report
 
 ROOT = Path(__file__).parents[1]
 GPU_TESTS = (
-    "tests/engine",
+    "tests/grower",
+    "tests/devices",
+    "tests/kernels/test_cuda_compiler.py",
+    "tests/kernels/test_sorting_on_cuda.py",
+    "tests/dataset/test_coding.py",
     "tests/estimators/test_fitted_models.py",
     "tests/pruning/test_pruning_devices.py",
-    "tests/sharding/test_small_gpu.py",
+    "tests/executors/test_small_gpu.py",
     "tests/table/test_reading_device_arrays.py",
     "tests/test_ranking.py",
 )
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck")
-SANITIZED_TESTS = "tests/engine/test_same_tree.py::test_cuda"
+SANITIZED_TESTS = "tests/grower/test_same_tree.py::test_cuda"
 MOST_WORKERS = 16  # each takes about a gigabyte, on the host and on the GPU
 
 

@@ -1,5 +1,6 @@
-"""How long each of gputree's kernels takes on the GPU, by CUDA events around its launches."""
+"""How long gputree's launches take: on the GPU by CUDA events, and on the host."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
@@ -8,32 +9,48 @@ from unittest import mock
 import cupy
 
 from benchmarks import report
+from gputree.grower.level import Level
 from gputree_kernels.cuda import launching
 
 
 def time_kernels(run: Callable[[], Any]) -> dict[str, list[float]]:
     """The seconds of each launch, by kernel. `run` must have been called before."""
-    events = defaultdict(list)
+    events, launch = defaultdict(list), launching.Launch.__call__
 
-    def timed(name: str, function: Callable[..., None]) -> Callable[..., None]:
-        def launch(*arguments: Any) -> None:
-            start, stop = cupy.cuda.Event(), cupy.cuda.Event()
-            start.record()
-            function(*arguments)
-            stop.record()
-            events[name].append((start, stop))
+    def timed(packed: launching.Launch, *grid: int) -> None:
+        start, stop = cupy.cuda.Event(), cupy.cuda.Event()
+        start.record()
+        launch(packed, *grid)
+        stop.record()
+        events[packed.kernel.body.__name__].append((start, stop))
 
-        return launch
-
-    loaded = launching.loaded_functions
-    wrapped = {key: timed(key[1].body.__name__, function) for key, function in loaded.items()}
-    with mock.patch.dict(loaded, wrapped):
+    with mock.patch.object(launching.Launch, "__call__", timed):
         run()
     cupy.cuda.Device().synchronize()
     return {
         name: [cupy.cuda.get_elapsed_time(*pair) / 1000 for pair in pairs]
         for name, pairs in events.items()
     }
+
+
+def host_seconds(run: Callable[[], Any]) -> float:
+    """What the host spends on a launch of the level loop, on average, with all its Python."""
+    spent, n_launches = [0.0], [0]
+    launch, split = launching.Launch.__call__, Level.split
+
+    def counted(packed: launching.Launch, *grid: int) -> None:
+        n_launches[0] += 1
+        launch(packed, *grid)
+
+    def timed(level: Level, largest: int) -> None:
+        with mock.patch.object(launching.Launch, "__call__", counted):
+            start = time.perf_counter()
+            split(level, largest)
+            spent[0] += time.perf_counter() - start
+
+    with mock.patch.object(Level, "split", timed):
+        run()
+    return spent[0] / n_launches[0]
 
 
 def table(seconds: dict[str, list[float]]) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from sklearn.metrics import accuracy_score, r2_score
 
 from benchmarks.data import Data
-from gputree.grower import grow
+from gputree.grower import Monitor, TreeBuilder
 from gputree.table.placement import host_copy
 
 # A run slower than this is timed once. Others are repeated for about as long, and at least thrice.
@@ -78,5 +78,6 @@ def time_phases(model: Any, data: Data) -> dict[str, float]:
     start = time.perf_counter()
     with model._opened(data.X, data.y, data.weights) as given:
         phases = {"input": time.perf_counter() - start}
-        grow(given.dataset, model._settings(*data.X.shape), seconds=phases)
-    return phases
+        dataset, monitor = given.dataset, Monitor()
+        TreeBuilder(dataset).grow(dataset.targets, model._settings(*data.X.shape), monitor=monitor)
+    return phases | monitor.seconds

@@ -15,7 +15,8 @@ from benchmarks.measure import median_seconds, time_once
 from benchmarks.report import duration, machine, markdown
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.dataset import Dataset
-from gputree.dataset.shard import Shard, outcomes_of
+from gputree.dataset.shard import Shard
+from gputree.dataset.targets import outcomes_of
 from gputree.devices import open_device
 from gputree.pruning.error_based import collapse, prune_error_based
 from gputree.pruning.pessimistic import prune_pessimistic
@@ -75,8 +76,8 @@ def time_large_tree(source: Source) -> str:
     tree, n_held_out = model.tree_, len(data.y) // 3
     target = read_target(data.y[:n_held_out], None, n_held_out, regression=False)
     table, schema = read_table(data.X[:n_held_out])
-    shard = Shard(table, outcomes_of(target), open_device("cpu", model._n_threads()))
-    validation = Sample(Dataset.whole(shard, schema, target))
+    shard = Shard(table, open_device("cpu", model._n_threads()))
+    validation = Sample(Dataset.resident(shard, outcomes_of(target), schema, target))
     work = {
         "pessimistic": lambda: prune_pessimistic(tree),
         "error-based, no raising": lambda: prune_error_based(collapse(tree), 0.25),

@@ -20,7 +20,8 @@ import pyarrow.parquet as pq
 from benchmarks.data import Generated, Source
 from benchmarks.measure import median_seconds, time_once, watch_memory
 from gputree import DecisionTreeClassifier
-from gputree.grower.splitting import Splitter
+from gputree.grower.level import Level
+from gputree.grower.sharded_rows import ShardedRows
 
 DEPTH = 10
 FILE_ROWS = 1_000_000
@@ -78,18 +79,20 @@ def time_read(folder):
 
 def traffic_by_level(fit):
     """Bytes on the loopback interface, in both directions, and how many cells were refined."""
-    marks, n_cells, split = [], [], Splitter.split
+    marks, n_cells, split, gather = [], [], Level.split, ShardedRows.gather
 
     def mark():
         marks.append(psutil.net_io_counters(pernic=True)["lo"].bytes_sent)
 
-    def marked_split(*arguments):
-        mark()
-        found = split(*arguments)
-        n_cells.append(found.n_refined if found else 0)
-        return found
+    def counted_gather(rows):
+        if has_runs := gather(rows):
+            n_cells.append(len(rows.gathered.entries.rows))
+        return has_runs
 
-    with mock.patch.object(Splitter, "split", marked_split):
+    with (
+        mock.patch.object(Level, "split", lambda *given: mark() or split(*given)),
+        mock.patch.object(ShardedRows, "gather", counted_gather),
+    ):
         mark(), fit(), mark()
     return np.diff(marks), sum(n_cells)
 

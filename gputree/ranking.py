@@ -1,23 +1,22 @@
 """Each feature's best split of some rows, side by side."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass, replace
 from itertools import compress
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from gputree.dataset import Dataset
-from gputree.dataset.reading import Reader, open_data
 from gputree.dataset.reading.inputs import is_lazy
-from gputree.dataset.shard import Shard, outcomes_of
+from gputree.dataset.shard import Shard
+from gputree.dataset.targets import outcomes_of
 from gputree.devices import choose_device, open_device
 from gputree.estimators import DecisionTreeRegressor, ID3Classifier
+from gputree.estimators.problem import Problem, read_problem
 from gputree.explanation.conditions import branch_conditions
 from gputree.explanation.wording import Wording, printable
-from gputree.grower import Stump, grow_stump
+from gputree.grower import Stump, TreeBuilder
 from gputree.grower.rules import counts_towards_average
 from gputree.memory import naming_exhausted_memory
 from gputree.prediction import Predictor
@@ -25,12 +24,10 @@ from gputree.settings import Algorithm, Settings
 from gputree.table.columns import Table, Target
 from gputree.table.placement import beside, device_of
 from gputree.table.schema import FeatureKind, Schema
-from gputree.table.weights import count_weighty
 from gputree.tree import NodeKind, Tree
+from gputree_kernels.criteria import OBJECTIVES, Task, names_for
 from gputree_kernels.rules.choice import C45_AVERAGE_SLACK
 
-_REGRESSION_CRITERIA = ("squared_error", "poisson")
-_CRITERIA = ("entropy", "gain_ratio", "gini", "error", *_REGRESSION_CRITERIA)
 _SHOWN_CATEGORIES = 4
 _TIE_DIGITS = 12
 _HEADINGS = ("feature", "best split", "before", "after", "gain", "split info", "gain ratio")
@@ -91,59 +88,45 @@ def rank_splits(
     fitted `model`, the rows are those that reach its `node`, and the splits follow its algorithm,
     criterion and leaf limits: that shows why the node's split beat the runners-up.
     """
-    if criterion not in (None, *_CRITERIA):
-        raise ValueError(f"criterion must be one of {', '.join(_CRITERIA)}, not {criterion!r}.")
-    if model is not None:
-        model._fitted_tree()
-        estimator, reader = model, Reader(model._regression, schema=model.schema_)
-    elif node == 0:
-        is_regression = criterion in _REGRESSION_CRITERIA
-        estimator = DecisionTreeRegressor() if is_regression else ID3Classifier()
-        estimator.set_params(criterion=criterion or "entropy")
-        reader = Reader(is_regression, categorical_features)
-    else:
+    if criterion not in (None, *OBJECTIVES):
+        raise ValueError(f"criterion must be one of {', '.join(OBJECTIVES)}, not {criterion!r}.")
+    if model is None and node != 0:
         raise ValueError("node names a node of a fitted model, so pass model too.")
-    if criterion not in (None, estimator._criterion()):
-        raise ValueError(f"The model ranks by {estimator._criterion()!r}, so leave criterion out.")
-    table, schema, target = _read(estimator, reader, X, y, sample_weight)
-    n_rows = table.n_rows if target.weights is None else count_weighty(target.weights)
-    settings = estimator._settings(n_rows, table.n_features)
+    if is_lazy(X):
+        raise TypeError(f"rank_splits needs a table in memory, and X is a {type(X).__name__}.")
+    kind = DecisionTreeRegressor if criterion in names_for(Task.REGRESSION) else ID3Classifier
+    unfitted = kind(criterion=criterion or "entropy", categorical_features=categorical_features)
+    estimator = unfitted if model is None else model
+    problem = read_problem(estimator, X, y, sample_weight, is_fitted=model is not None)
+    table, schema, target, settings, n_threads = problem
+    if criterion not in (None, settings.criterion):
+        raise ValueError(f"The model ranks by {settings.criterion!r}, so leave criterion out.")
     if node != 0:
-        target, settings = _at_node(model, node, table, target, settings)
+        target, settings = _at_node(model, node, problem)
     device, splits = choose_device(device, table), []
     for index in range(table.n_features):
         column, own_schema = _one_column(table, schema, index)
         own = replace(settings, monotonic=settings.monotonic and (settings.monotonic[index],))
-        shard = Shard(column, outcomes_of(target), open_device(device, estimator._n_threads()))
-        stump = grow_stump(Dataset.whole(shard, own_schema, target), own)
+        shard = Shard(column, open_device(device, n_threads))
+        dataset = Dataset.resident(shard, outcomes_of(target), own_schema, target)
+        stump = TreeBuilder(dataset).grow_stump(dataset.targets, own)
         splits.append(_describe(stump, own_schema))
-    return Ranking(_best_first(splits, settings, schema, stump.tree.weight[0]), reader.regression)
+    return Ranking(
+        _best_first(splits, settings, schema, stump.tree.weight[0]), target.is_regression
+    )
 
 
-def _read(
-    estimator: Any, reader: Reader, X: Any, y: Any, weights: Any
-) -> tuple[Table, Schema, Target]:
-    if is_lazy(X):
-        raise TypeError(f"rank_splits needs a table in memory, and X is a {type(X).__name__}.")
-    with open_data(X, y, weights, None, reader, sys.maxsize) as data:
-        by_class = data.class_weights(getattr(estimator, "class_weight", None))
-        data = estimator._prepare(data.weighted(by_class))
-        [(table, target)] = data.pieces.collect(attrgetter("table", "target"))
-        return table, data.schema, target
-
-
-def _at_node(
-    model: Any, node: int, table: Table, target: Target, settings: Settings
-) -> tuple[Target, Settings]:
+def _at_node(model: Any, node: int, problem: Problem) -> tuple[Target, Settings]:
     """Weigh each row by the part of it that reaches a node."""
     tree: Tree = model.tree_
+    table, _, target, settings, n_threads = problem
     if not 0 <= node < tree.n_nodes:
         raise ValueError(f"The tree has nodes 0 to {tree.n_nodes - 1}, and no node {node}.")
     is_below = np.arange(tree.n_nodes) == node
     for level in list(tree.levels())[1:]:
         is_below[level] |= is_below[tree.parent[level]]
     marked = Predictor(replace(tree, value=is_below[:, None].astype(float)), model.schema_)
-    parts = marked.values(table, model._n_threads())
+    parts = marked.values(table, n_threads)
     with device_of(parts):
         weights = parts[:, 0] * (1.0 if target.weights is None else beside(parts, target.weights))
         if not weights.any():

@@ -3,6 +3,8 @@
 import enum
 from dataclasses import dataclass
 
+from gputree_kernels.criteria import OBJECTIVES, Objective
+
 
 class Algorithm(enum.StrEnum):
     CART = "cart"
@@ -15,8 +17,7 @@ class Settings:
     """An estimator's parameters, checked, with fractions of the rows or columns resolved."""
 
     algorithm: Algorithm = Algorithm.CART
-    # "gini", "entropy", "error", "gain_ratio", "squared_error" or "poisson". C4.5 takes "entropy".
-    criterion: str = "gini"
+    criterion: str = "gini"  # C4.5 takes "entropy"
     max_depth: int | None = None
     min_samples_split: int = 2
     min_samples_leaf: int = 1  # for C4.5 this is M: a weight, which two branches must reach
@@ -28,3 +29,8 @@ class Settings:
     monotonic: tuple[int, ...] | None = None  # -1, 0 or 1 a feature, for the mean or for class 1
     category_penalty: float = 0.0  # only CART has one
     seed: int = 0  # below 2**31
+    is_stump: bool = False  # whether the root's split is grown only to be described
+
+    @property
+    def objective(self) -> Objective:
+        return OBJECTIVES[self.criterion]

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree_kernels import fields as at
+from gputree_kernels import records
 
 # C4.5 takes a later class only if it is more probable by more than this.
 BLENDED_TIE_SLACK = 1e-6
@@ -20,11 +20,15 @@ _FAINT_IMPURITY, _FAINT_MEAN = 1e-290, 1e-130
 class NodeKind(enum.IntEnum):
     """How a node sends a value that is present to one of its branches."""
 
-    LEAF = at.LEAF
-    THRESHOLD = at.THRESHOLD  # branch 0 if the value is at most the threshold, else 1
-    IS_MISSING = at.IS_MISSING  # branch 0 for every value; branch 1 is for missing ones
-    SUBSET = at.SUBSET  # a listed category takes its listed branch; others go as missing ones do
-    MULTIWAY = at.MULTIWAY  # the branch is the category's code; a further one is for missing values
+    LEAF = records.LEAF
+    THRESHOLD = records.THRESHOLD  # branch 0 if the value is at most the threshold, else 1
+    IS_MISSING = records.IS_MISSING  # branch 0 for every value; branch 1 is for missing ones
+    SUBSET = (
+        records.SUBSET
+    )  # a listed category takes its listed branch; others go as missing ones do
+    MULTIWAY = (
+        records.MULTIWAY
+    )  # the branch is the category's code; a further one is for missing values
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,13 @@ class Tuning:
     fine_rows: int  # nodes this large may have the table coded into finer bins
     shared_rows: int  # so is a table with this many rows on each of several workers
     pool_cells: int  # small nodes wait until they hold this many cells
-    batch_bytes: int  # for the histograms of the nodes that are searched together
+    batch_bytes: (
+        int  # for the histograms of the nodes that are searched together, and their parents
+    )
+    kept_depths: int  # of histograms; a node that has waited longer is counted in full
     histogram_bytes: int  # a node's that is larger is taken a group of features at a time
     round_cells: int  # refined together
+    cached_cells: int  # a run this short is refined in its team's own memory
     tile_rows: int  # handled by one team at a time
     scratch_bytes: int  # for all teams of one launch
     spare_scratch: int  # elements to spare, so that a scratch array is seldom allocated again
@@ -24,9 +28,9 @@ class Tuning:
         """These sizes, or smaller ones whose workspace takes about so many bytes in all."""
         wanted = {
             "pool_cells": n_bytes / 64,
-            "batch_bytes": n_bytes / 8,
+            "batch_bytes": n_bytes / 3,
             "histogram_bytes": n_bytes / 8,
-            "round_cells": n_bytes / 128,
+            "round_cells": n_bytes / 192,
             "scratch_bytes": n_bytes / 4,
             "spare_scratch": n_bytes / 4096,
         }
@@ -41,9 +45,11 @@ CPU = Tuning(
     fine_rows=65536,
     shared_rows=2**22,
     pool_cells=2**24,
-    batch_bytes=48 * MEBIBYTE,
+    batch_bytes=64 * MEBIBYTE,
+    kept_depths=6,
     histogram_bytes=512 * MEBIBYTE,
     round_cells=2**22,
+    cached_cells=2**16,
     tile_rows=4096,
     scratch_bytes=1024 * MEBIBYTE,
     spare_scratch=1,
@@ -55,9 +61,11 @@ CUDA = Tuning(
     fine_rows=65536,
     shared_rows=2**22,
     pool_cells=2**27,
-    batch_bytes=256 * MEBIBYTE,
+    batch_bytes=512 * MEBIBYTE,
+    kept_depths=3,
     histogram_bytes=1024 * MEBIBYTE,
     round_cells=2**22,
+    cached_cells=0,
     tile_rows=4096,
     scratch_bytes=256 * MEBIBYTE,
     spare_scratch=2**18,

@@ -8,8 +8,8 @@ import pytest
 from scipy import sparse
 
 import gputree
-from engine.tables import with_nominal
 from gputree import C45Classifier, DecisionTreeClassifier, ID3Classifier, limits
+from reference.tables import with_nominal
 
 X, Y = np.array([[0.0], [1.0]]), [0, 1]
 

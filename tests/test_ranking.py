@@ -8,7 +8,6 @@ import pytest
 import sklearn.tree
 from sklearn.datasets import load_diabetes
 
-from engine import tables
 from gputree import (
     C45Classifier,
     DecisionTreeClassifier,
@@ -16,6 +15,7 @@ from gputree import (
     ID3Classifier,
     rank_splits,
 )
+from reference import tables
 
 ROOT = Path(__file__).parents[1]
 

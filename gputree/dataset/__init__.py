@@ -1,5 +1,6 @@
 """The training rows on their devices: their features, their bins and their targets."""
 
-from gputree.dataset.dataset import Dataset
+from gputree.dataset.dataset import BinnedTable, Dataset
+from gputree.dataset.targets import Targets
 
-__all__ = ["Dataset"]
+__all__ = ["BinnedTable", "Dataset", "Targets"]

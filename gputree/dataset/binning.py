@@ -38,6 +38,9 @@ class BinSpec(NamedTuple):
     is_c45: bool
     n_edges: int  # at most, for an exact tree
 
+    def serves(self, wanted: "BinSpec") -> bool:
+        return self == (wanted._replace(n_edges=self.n_edges) if self.max_bins else wanted)
+
 
 class Bins(NamedTuple):
     on_device: Binning
@@ -49,18 +52,19 @@ def no_binning(device: Device) -> Binning:
     return Binning(keys, keys, device.upload(np.empty(0, np.uint8)))
 
 
-def choose_bins(shards: Sharded[Shard], n_levels: NDArray[np.int64], spec: BinSpec) -> Bins:
-    """Bins for the rows that have weight. A nominal feature has one for each of its `n_levels`."""
+def choose_bins(
+    shards: Sharded[Shard], rows: Sharded[Array], n_levels: NDArray[np.int64], spec: BinSpec
+) -> Bins:
+    """Bins for some rows. A nominal feature has one for each of its `n_levels`."""
     device, (max_bins, is_c45, n_edges) = shards.executor.device, spec
     limit = max_bins - 1 if max_bins else n_edges
     size = _SAMPLE_PER_BIN * (_C45_VALUES // 2 if is_c45 else max(limit, BYTE_EDGES))
-    rows = shards.map(Shard.weighty_rows)
     n_rows, layouts = sum(rows.collect(len)), np.maximum.reduce(shards.collect(_kinds))
     if max_bins is None:
         rows = shards.map(_any_rows, rows, size / n_rows) if n_rows > size else rows
     else:
         rows = _hashed_rows(shards, rows, n_rows, len(n_levels), size := 2 * size)
-    parts, at_once = [], max(device.tuning.batch_bytes // (8 * sum(rows.collect(len))), 1)
+    parts, at_once = [], max(device.tuning.batch_bytes // (24 * sum(rows.collect(len))), 1)
     for first in range(0, len(n_levels), at_once):
         some = slice(first, first + at_once)
         sample = _sorted_keys(shards.collect(Shard.keys_of_rows, rows, some), size)

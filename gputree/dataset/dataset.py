@@ -1,6 +1,6 @@
-"""All the training rows, wherever they are."""
+"""All the training rows, wherever they are, and their features as bins."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 
@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from gputree.dataset.binning import Bins, BinSpec, choose_bins, code_table
 from gputree.dataset.shard import Shard
+from gputree.dataset.targets import ShardTargets, Targets
 from gputree.devices.device import Device
 from gputree.executors.local import LocalExecutor
 from gputree.executors.sharded import Sharded
 from gputree.table.columns import Array, Target
 from gputree.table.schema import Schema
+from gputree_kernels.rows import Outcomes
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,24 @@ class Migration:
 
     row_bytes: int
     most_rows: int  # that one device can take in
-    is_spilled: bool  # whether rows that wait for their turn can do so in files
+    most_groups: int  # of nodes whose rows may be packed at once
 
 
-@dataclass
+@dataclass(frozen=True)
 class Dataset:
-    """Rows that several trees can be grown from. Bins and codes are made when first needed."""
-
     shards: Sharded[Shard]
+    targets: Targets
     schema: Schema
-    target: Target  # says what the classes are and whether there are weights; it may have no rows
     n_rows: int
-    migration: Migration | None = None  # None for a single shard that holds all rows
-    known_bins: dict[BinSpec, Bins] = field(default_factory=dict)
-    _coded: tuple[Bins, Sharded[Array]] | None = None
+    migration: Migration | None = None  # None if the rows are resident: one shard, in this process
 
     @classmethod
-    def whole(cls, shard: Shard, schema: Schema, target: Target) -> "Dataset":
-        parts = Sharded.of(LocalExecutor(shard.device), [shard]).map(Shard.with_outcomes_on_device)
-        return cls(parts, schema, target, shard.table.n_rows)
+    def resident(
+        cls, shard: Shard, outcomes: Outcomes, schema: Schema, target: Target
+    ) -> "Dataset":
+        shards = Sharded.of(LocalExecutor(shard.device), [shard])
+        parts = shards.map(lambda own: ShardTargets.on(own.device, outcomes))
+        return cls(shards, Targets(parts, target), schema, shard.table.n_rows)
 
     @property
     def device(self) -> Device:
@@ -51,22 +52,29 @@ class Dataset:
         """Those of the devices that hold the rows."""
         return ", ".join(sorted(set(self.shards.collect(attrgetter("device.name")))))
 
-    def count_weighty_rows(self) -> int:
-        if self.target.weights is None:
-            return self.n_rows
-        return sum(self.shards.collect(Shard.count_weighty_rows))
+    def every_row(self) -> Sharded[Array]:
+        return self.shards.map(Shard.every_row)
 
     @cached_property
     def n_levels(self) -> NDArray[np.int64]:
         return np.array(self.schema.n_levels)
 
-    def bins(self, spec: BinSpec) -> Bins:
-        if spec not in self.known_bins:
-            self.known_bins[spec] = choose_bins(self.shards, self.n_levels, spec)
-        return self.known_bins[spec]
 
-    def codes(self, bins: Bins) -> Sharded[Array]:
-        if self._coded is None or self._coded[0] is not bins:
-            self._coded = None  # frees the old codes first
-            self._coded = bins, self.shards.map(code_table, bins)
-        return self._coded[1]
+@dataclass(frozen=True)
+class BinnedTable:
+    """The features' bins, and each cell's code. It never changes, and serves any targets."""
+
+    shards: Sharded[Shard]
+    spec: BinSpec
+    bins: Bins
+
+    @classmethod
+    def of(cls, dataset: Dataset, spec: BinSpec) -> "BinnedTable":
+        """The bins are chosen from the rows that have weight."""
+        rows = dataset.targets.weighty_rows()
+        return cls(dataset.shards, spec, choose_bins(dataset.shards, rows, dataset.n_levels, spec))
+
+    @cached_property
+    def codes(self) -> Sharded[Array]:
+        """A small table is sorted whole, and needs none."""
+        return self.shards.map(code_table, self.bins)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from itertools import accumulate
-from operator import attrgetter
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,8 @@ from gputree.dataset.binning import code_type
 from gputree.dataset.dataset import Migration
 from gputree.dataset.reading.data import Data
 from gputree.dataset.reading.pieces import Piece
-from gputree.dataset.shard import Shard, outcomes_of
+from gputree.dataset.shard import Shard, StreamedShard
+from gputree.dataset.targets import ShardTargets, Targets, join_outcomes, outcomes_of
 from gputree.devices import choose_device, open_device
 from gputree.devices.device import Device
 from gputree.devices.layouts import arrays_of
@@ -39,6 +40,9 @@ _WHOLE_SHARE = 0.7  # that rows may take and still be one shard; the rest is wor
 _JOINED_SHARE = 0.4
 _CHUNK_SHARE = 1 / 8
 _GPU_RESIDENT_SHARE = 1 / 2
+
+
+type _Rows = tuple[Shard, Outcomes]
 
 
 class Resources(NamedTuple):
@@ -99,24 +103,32 @@ def place(data: Data, resources: Resources) -> Dataset:
         is_borrowed=data.is_borrowed,
         is_alone=isinstance(executor, LocalExecutor),
     )
-    parts = data.pieces.remake(_as_shards, plan).map(Shard.with_outcomes_on_device)
+    pairs = data.pieces.remake(_as_shards, plan)
+    shards, targets = pairs.map(itemgetter(0)), Targets(pairs.map(_targets), data.target)
     if not plan.is_alone:
         executor.device = open_device("cpu", resources.n_threads)
         _tune(executor.device, resources.memory_limit or DEFAULT_LIMIT, is_whole=False)
-    return Dataset(parts, data.schema, data.target, data.n_rows, _moving(parts, plan, data.n_rows))
+    is_resident = isinstance(executor, LocalExecutor) and executor.tiers is None
+    migration = None if is_resident else _migration(shards, plan, data.n_rows)
+    return Dataset(shards, targets, data.schema, data.n_rows, migration)
 
 
-def _moving(parts: Sharded[Shard], plan: _Plan, n_rows: int) -> Migration | None:
-    if parts.collect(attrgetter("is_whole"))[0]:
-        return None
-    free, raw_bytes = zip(*parts.collect(_free_and_raw_bytes), strict=True)
+def _targets(pair: _Rows) -> ShardTargets:
+    return ShardTargets.on(pair[0].device, pair[1])
+
+
+def _migration(shards: Sharded[Shard], plan: _Plan, n_rows: int) -> Migration:
+    free, raw_bytes = zip(*shards.collect(_free_and_raw_bytes), strict=True)
     row_bytes, limit = math.ceil(sum(raw_bytes) / n_rows), plan.resources.memory_limit
     room = _CHUNK_SHARE * min(2 * (limit or DEFAULT_LIMIT), *free)
     most_rows = max(int(room / (row_bytes + plan.work_bytes)), _LEAST_CHUNK_ROWS)
-    return Migration(row_bytes, most_rows, is_spilled=plan.is_alone and plan.limit < math.inf)
+    can_wait_in_files = plan.is_alone and plan.limit < math.inf
+    return Migration(
+        row_bytes, most_rows, n_rows if can_wait_in_files else shards.executor.n_workers
+    )
 
 
-def _as_shards(executor: LocalExecutor, pieces: list[Piece], plan: _Plan) -> list[Shard]:
+def _as_shards(executor: LocalExecutor, pieces: list[Piece], plan: _Plan) -> list[_Rows]:
     """One shard if there is room for that, and otherwise chunks that each leave room to work."""
     if not pieces:
         return []
@@ -138,9 +150,10 @@ def _as_shards(executor: LocalExecutor, pieces: list[Piece], plan: _Plan) -> lis
         executor.tiers.gpu = MemoryBudget(_GPU_RESIDENT_SHARE * free)
     is_streamed = executor.tiers is not None and free < math.inf
     room = min(plan.limit, free, _MOST_STREAMED_ROOM) if is_streamed else plan.limit
+    kind = StreamedShard if is_streamed else Shard
     chunk_rows = max(n_rows * min(_CHUNK_SHARE * room / (raw + work), 1), _LEAST_CHUNK_ROWS)
     return [
-        Shard(table, outcomes, device, plan.first_rows[piece.number] + first, False, is_streamed)
+        (kind(table, device, plan.first_rows[piece.number] + first), outcomes)
         for piece in pieces
         for first, table, outcomes in _chunks(piece, int(chunk_rows))
     ]
@@ -156,18 +169,18 @@ def _tune(device: Device, limit: float, *, is_whole: bool) -> None:
     """Each batch and round is a pass over all shards, so with several they are worth more room."""
     tuning, room = device.tuning, min(max(limit, _LEAST_WORKSPACE), device.free_bytes() / 2)
     if not is_whole:
-        batch_bytes, round_cells = 4 * tuning.batch_bytes, 4 * tuning.round_cells
-        tuning = replace(tuning, batch_bytes=batch_bytes, round_cells=round_cells)
+        batch_bytes, round_cells = 8 * tuning.batch_bytes, 4 * tuning.round_cells
+        tuning = replace(tuning, batch_bytes=batch_bytes, kept_depths=2, round_cells=round_cells)
     device.tuning = tuning.within(room / (4 if is_whole else 2)) if room < math.inf else tuning
 
 
-def _joined(pieces: list[Piece], device: Device) -> Shard:
+def _joined(pieces: list[Piece], device: Device) -> _Rows:
     if len(pieces) == 1:
-        return Shard(pieces[0].table, outcomes_of(pieces[0].target), device)
-    columns = zip(*(map(to_host, outcomes_of(piece.target)) for piece in pieces), strict=True)
+        return Shard(pieces[0].table, device), outcomes_of(pieces[0].target)
+    outcomes = (Outcomes(*map(to_host, outcomes_of(piece.target))) for piece in pieces)
     table = join_tables([piece.table for piece in pieces])
     forget_pages(pieces)
-    return Shard(table, Outcomes(*map(np.concatenate, columns)), device)
+    return Shard(table, device), join_outcomes(outcomes)
 
 
 def _chunks(piece: Piece, most_rows: int) -> list[tuple[int, Table, Outcomes]]:
@@ -178,7 +191,7 @@ def _chunks(piece: Piece, most_rows: int) -> list[tuple[int, Table, Outcomes]]:
         return [(0, piece.table, outcomes)]
     slices = [slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step)]
     return [
-        (rows.start, slice_rows(piece.table, rows), Outcomes(*(part[rows] for part in outcomes)))
+        (rows.start, slice_rows(piece.table, rows), Outcomes._make(p[rows] for p in outcomes))
         for rows in slices
     ]
 

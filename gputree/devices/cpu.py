@@ -1,38 +1,36 @@
 """NumPy arrays, and Numba loops on a pool of threads."""
 
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from gputree import tuning
 from gputree.devices.device import (
-    WARP,
+    Counted,
+    Demand,
     Device,
-    Histograms,
     Kernel,
+    Launch,
     LaunchShape,
-    Segments,
-    lane_scratch_bytes,
+    counted_features,
+    sum_type,
 )
 from gputree.devices.layouts import arrays_of, layouts_of
 from gputree.table.columns import Array, Table
 from gputree.table.placement import to_host
 from gputree_kernels.cells import Source
+from gputree_kernels.compiling import Int64s
 from gputree_kernels.cpu.coding import Index, code_rows, index_edges
-from gputree_kernels.cpu.compiler import cpu_kernel
+from gputree_kernels.cpu.compiler import entry_point
 from gputree_kernels.cpu.histogram import count_entries
 from gputree_kernels.cpu.primitives import INTERRUPTED
 from gputree_kernels.cpu.pruning import list_descendants
-from gputree_kernels.cpu.refining import Scratch, refine_runs
-from gputree_kernels.cpu.sorting import spare_size
-from gputree_kernels.formats import StatsFormat
-from gputree_kernels.rows import Rows
+from gputree_kernels.cpu.sorting import BucketSortScratch, spare_size
 from gputree_kernels.rules.scoring import Rules
 from gputree_kernels.steps.coding import Binning
-from gputree_kernels.steps.refining import Round
-from gputree_kernels.steps.scanning import Search
+from gputree_kernels.steps.tiling import Tiling
 
 _WORK_PER_THREAD = 50_000  # cells that repay waking a thread
 _LONG_WORK = 2**24  # cells that take long enough to hide a change of threads
@@ -44,12 +42,8 @@ _FINELY_INDEXED_ROWS = 2**16  # fewer do not repay filling the larger index
 _ROWS_PER_SHARED_CELL = 32  # a tile must be this long to repay adding its histogram to another
 
 
-class _LongLaunch(LaunchShape):
-    """Its teams all run on the pool, since a thread that is in a kernel cannot hear Ctrl-C."""
-
-
 class CpuDevice(Device):
-    name, xp = "cpu", np
+    name, xp, is_asynchronous = "cpu", np, False
 
     def __init__(self, n_threads: int = 1) -> None:
         super().__init__(n_threads)
@@ -60,7 +54,7 @@ class CpuDevice(Device):
         """Each device has its own threads, which end with it, so a fork inherits no dead pool."""
         return ThreadPoolExecutor(self.n_threads, "gputree")
 
-    def upload(self, array: Array) -> Array:
+    def upload(self, array: Any) -> Array:
         array = to_host(array)
         # Numba would compile everything again for an array that is read-only.
         return array if array.flags.carray else array.copy()
@@ -70,32 +64,36 @@ class CpuDevice(Device):
         places = [(array.ctypes.data, array.strides) for array in arrays]
         return Source(0, layouts_of(table, places)), arrays
 
-    def launch_shape(
-        self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0, team_bytes: int = 0
-    ) -> LaunchShape:
-        affordable = self.tuning.scratch_bytes // max(lane_bytes + team_bytes, 1)
-        n_teams = min(self.n_threads, n_tasks, work // _WORK_PER_THREAD, affordable)
-        return (_LongLaunch if work >= _LONG_WORK else LaunchShape)(n_tasks, max(n_teams, 1), 1)
+    def most_teams(self, lanes: int) -> tuple[int, int]:
+        return self.n_threads, 1
 
     def sort_spare(self, n_keys: int) -> int:
         return spare_size(n_keys)
 
+    def sort_scratch(self, n_keys: int) -> BucketSortScratch:
+        return BucketSortScratch(np.empty(n_keys, np.int32), np.empty(spare_size(n_keys), np.int32))
+
     def wait(self) -> None:
         """A launch returns only when it is done."""
 
-    def launch(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> None:
-        run, queue = cpu_kernel(kernel), np.zeros(1, np.int64)
-        chunk = shape.n_tasks // (shape.n_teams * _CHUNKS_PER_THREAD) + 1
-        is_long, helpers = isinstance(shape, _LongLaunch), []
+    def prepare(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> Launch:
+        return partial(self._run, entry_point(kernel, arguments), shape, arguments)
+
+    def _run(self, run: Kernel, shape: LaunchShape, arguments: tuple[Any, ...]) -> None:
+        n_tasks, n_teams, _, work, demand = shape
+        if demand is not None:
+            n_tasks, work = n_tasks * demand.tasks.item(), work * demand.load.item()
+        n_teams = max(min(n_teams, n_tasks, work // _WORK_PER_THREAD), 1)
+        queue, chunk = np.zeros(1, np.int64), n_tasks // (n_teams * _CHUNKS_PER_THREAD) + 1
+        # A thread that is in a kernel cannot hear Ctrl-C, so long work is left to the pool.
+        is_long, helpers = work >= _LONG_WORK and n_tasks > 0, []
         try:
-            if is_long:  # compile here, where that too can be interrupted
-                on_host(kernel, 0, *arguments)
-            for team in range(0 if is_long else 1, shape.n_teams):
-                helpers.append(self._pool.submit(run, queue, shape.n_tasks, chunk, team, arguments))
+            for team in range(0 if is_long else 1, n_teams):
+                helpers.append(self._pool.submit(run, queue, n_tasks, chunk, team, arguments))
             if is_long:
                 wait(helpers)
             else:
-                run(queue, shape.n_tasks, chunk, 0, arguments)
+                run(queue, n_tasks, chunk, 0, arguments)
         except BaseException:
             queue[0] = INTERRUPTED
             raise
@@ -109,7 +107,9 @@ class CpuDevice(Device):
         is_fine = codes.itemsize > 1 and n_rows >= _FINELY_INDEXED_ROWS
         shift = _FINE_SLOT_SHIFT if is_fine else _SLOT_SHIFT
         n_slots = 2**32 >> shift
-        at_once = np.clip(self.tuning.batch_bytes // (n_slots * codes.itemsize), 1, _CODED_TOGETHER)
+        at_once = np.clip(
+            self.tuning.batch_bytes // (4 * n_slots * codes.itemsize), 1, _CODED_TOGETHER
+        )
         for first in range(0, n_features, at_once):
             size = int(min(at_once, n_features - first))
             float_edges = np.full(first_bin[first + size] - first_bin[first], np.nan)
@@ -118,51 +118,40 @@ class CpuDevice(Device):
             on_host(index_edges, size, source, binning, index)
             self.for_rows(code_rows, n_rows, size, source, binning, index, codes)
 
-    def count(
-        self, fmt: StatsFormat, rows: Rows, codes: Array, segments: Segments, histograms: Histograms
-    ) -> None:
-        sums, nodes, first_cell = histograms
-        n_features, first = len(features := histograms.features), features.start
-        group_of = first_cell[first : features.stop] * sums.itemsize // _GROUP_BYTES
-        groups = first + np.append(np.flatnonzero(np.diff(group_of, prepend=-1)), n_features)
-        n_rows, n_groups = int(segments.sizes.sum()), len(groups) - 1
-        fair_share = n_rows * n_groups // (4 * self.n_threads)
-        shortest = _ROWS_PER_SHARED_CELL * sums.shape[1] // n_features
-        tiles = segments.tiles(max(fair_share, min(shortest, 16 * self.tuning.tile_rows)))
-        widest = int(np.diff(first_cell[groups]).max()) + fmt.width  # with a spare bin
-        own_bytes = widest * sums.itemsize
-        shape = self.launch_shape(len(tiles) * n_groups, n_rows * n_features, team_bytes=own_bytes)
-        own = self.scratch("own histograms", (shape.n_teams, widest), sums.dtype)
-        self.launch(
-            count_entries, shape, fmt, rows, codes, tiles, nodes, groups, first_cell, sums, own
-        )
+    def counting_tiling(self, rules: Rules, first_cell: Int64s) -> Tiling:
+        shortest = _ROWS_PER_SHARED_CELL * int(first_cell[-1]) // len(counted_features(first_cell))
+        n_shares = 4 * self.n_threads // (len(_groups(rules, first_cell)) - 1)
+        return Tiling(min(shortest, 16 * self.tuning.tile_rows), max(n_shares, 1))
 
-    def refine(
+    def prepare_counting(
         self,
         rules: Rules,
-        rows: Rows,
-        binning: Binning,
-        search: Search,
-        round_: Round,
-        longest: int,
-    ) -> None:
-        work = 4 * rules.fmt.width * len(round_.members)
-        shape = self.launch_shape(
-            len(round_.runs), work, lane_bytes=56 * longest + lane_scratch_bytes(rules)
+        demand: Demand,
+        rows: Counted,
+        codes: Array,
+        first_cell: Int64s,
+        counts: Array,
+    ) -> Launch:
+        groups = _groups(rules, first_cell)
+        widest = int(np.diff(first_cell[groups]).max()) + rules.fmt.width  # with a spare bin
+        work, own_bytes = int(groups[-1] - groups[0]), widest * sum_type(rules).itemsize
+        shape = self.launch_shape(len(groups) - 1, work, team_bytes=own_bytes, demand=demand)
+        own = self.scratch("own histograms", (shape.n_teams, widest), sum_type(rules))
+        return self.prepare(
+            count_entries, shape, rules.fmt, *rows, codes, groups, first_cell, counts, own
         )
-        memory = Scratch(
-            self.scratch("run order", (shape.n_teams, longest), np.int32),
-            self.scratch("run keys", (shape.n_teams, longest)),
-            self.scratch("run samples", (shape.n_teams, longest, 3)),
-            self.scratch("run spare", (shape.n_teams, spare_size(longest)), np.int32),
-        )
-        search = search._replace(lane_scratch=self.lane_scratch(shape, rules))
-        self.launch(refine_runs, shape, rules, rows, binning, search, round_, memory)
+
+
+def _groups(rules: Rules, first_cell: Int64s) -> Int64s:
+    """Where each group starts among the features. A group's bins fit in a core's cache."""
+    features = counted_features(first_cell)
+    group_of = first_cell[features.start : features.stop] * sum_type(rules).itemsize // _GROUP_BYTES
+    return features.start + np.append(np.flatnonzero(np.diff(group_of, prepend=-1)), len(features))
 
 
 def on_host(kernel: Kernel, n_tasks: int, *arguments: Any) -> None:
     """Run a short kernel on the calling thread."""
-    cpu_kernel(kernel)(np.zeros(1, np.int64), n_tasks, n_tasks + 1, 0, arguments)
+    entry_point(kernel, arguments)(np.zeros(1, np.int64), n_tasks, n_tasks + 1, 0, arguments)
 
 
 def descendants(roots: Array, first_child: Array, n_children: Array) -> Array:

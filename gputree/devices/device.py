@@ -1,71 +1,61 @@
-"""What a backend supplies. Everything else is written once, on top of this."""
+"""What a processor supplies. Everything else is written once, on top of this."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from gputree.table.columns import Array, Table
-from gputree.tree import ranges
 from gputree.tuning import Tuning
 from gputree_kernels.cells import Source
-from gputree_kernels.formats import InMemory, StatsFormat
-from gputree_kernels.rows import ROWS_PER_TASK, Rows
+from gputree_kernels.compiling import Int64s
+from gputree_kernels.formats import InMemory
+from gputree_kernels.records import Node, Records, Tile
+from gputree_kernels.rows import ROWS_PER_TASK, Entries, Outcomes
 from gputree_kernels.rules.scoring import Rules
 from gputree_kernels.statistics import SCRATCH_ROWS
 from gputree_kernels.steps.coding import Binning
-from gputree_kernels.steps.refining import Round
-from gputree_kernels.steps.scanning import Search
+from gputree_kernels.steps.tiling import Tiling
 
 type Kernel = Callable[..., None]
+type Launch = Callable[[], None]  # a kernel with its arguments packed
+type Counted = tuple[Outcomes, Entries, Records[Tile], Records[Node]]
 WARP, BLOCK = 32, 256
-_CELLS_PER_ENTRY = 4  # the work of routing an entry, or the like
+
+
+class Demand(NamedTuple):
+    """Counters on the device, by which a launch's tasks and work are multiplied when it runs."""
+
+    most: int  # that `tasks` can be
+    tasks: Int64s
+    load: Int64s
 
 
 class LaunchShape(NamedTuple):
-    """Who runs a launch."""
-
     n_tasks: int
-    n_teams: int
+    n_teams: int  # at most
     n_lanes: int
+    work: int  # about so many cells
+    demand: Demand | None
 
     @property
     def n_workers(self) -> int:
         return self.n_teams * self.n_lanes
 
 
-class Segments(NamedTuple):
-    """Ranges of entries, and the node of a batch that each is handled for."""
-
-    nodes: NDArray[np.int64]
-    starts: NDArray[np.int64]
-    sizes: NDArray[np.int64]
-
-    def tiles(self, most_rows: int) -> NDArray[np.int64]:
-        counts = -(-self.sizes // most_rows)
-        segment = np.repeat(np.arange(len(counts)), counts)
-        part = ranges(0, counts)
-        nodes, starts, sizes = (column[segment] for column in self)
-        first = starts + sizes * part // counts[segment]
-        stop = starts + sizes * (part + 1) // counts[segment]
-        return np.stack([nodes, first, stop, np.bincount(nodes)[nodes] == 1], axis=1)
+def sum_type(rules: Rules) -> np.dtype[Any]:
+    """A histogram holds all statistics, or only plain counts."""
+    return np.dtype(np.int64 if rules.is_scaled else np.int32)
 
 
-class Histograms(NamedTuple):
-    sums: Array  # a row for each node
-    nodes: Array
-    first_cell: NDArray[np.int64]  # on the host: where each feature starts in a row
-
-    @property
-    def features(self) -> range:
-        """Those that have bins."""
-        first_cell = self.first_cell
-        first = int(first_cell.searchsorted(0, "right")) - 1
-        return range(first, int(first_cell.searchsorted(first_cell[-1])))
+def counted_features(first_cell: Int64s) -> range:
+    """Those that have bins, given where each feature starts in a histogram."""
+    first = int(first_cell.searchsorted(0, "right")) - 1
+    return range(first, int(first_cell.searchsorted(first_cell[-1])))
 
 
 def lane_scratch_bytes(rules: Rules) -> int:
@@ -83,17 +73,18 @@ class Device(ABC):
     name: str
     xp: Any  # NumPy or CuPy
     tuning: Tuning
+    is_asynchronous: ClassVar[bool]  # whether a launch returns before it is done
 
     def __init__(self, n_threads: int = 1) -> None:
         self.n_threads = n_threads  # for work on the host
-        self._workspace: dict[str, Array] = {}
+        self._scratch: dict[str, Array | None] = {}
 
     def selected(self) -> AbstractContextManager[Any]:
         """The context in which the other methods are called."""
         return nullcontext()
 
     @abstractmethod
-    def upload(self, array: Array) -> Array:
+    def upload(self, array: Any) -> Array:
         """An array from anywhere as a contiguous one on this device; not a copy if it is one."""
 
     def upload_all[Record: NamedTuple](self, record: Record) -> Record:
@@ -109,74 +100,85 @@ class Device(ABC):
         """How kernels read a table, and whatever must be kept alive while they do."""
 
     @abstractmethod
-    def launch_shape(
-        self, n_tasks: int, work: int, lanes: int = WARP, lane_bytes: int = 0, team_bytes: int = 0
-    ) -> LaunchShape:
-        """Plan a launch that touches about `work` cells and needs so many bytes of scratch.
-
-        `lanes` is what would suit a GPU.
-        """
+    def most_teams(self, lanes: int) -> tuple[int, int]:
+        """How many teams repay a launch, and their lanes, where so many would suit a GPU."""
 
     @abstractmethod
-    def sort_spare(self, n_keys: int) -> int:
-        """How many int32 of spare memory `sort_by_key` needs here."""
+    def prepare(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> Launch: ...
 
     @abstractmethod
     def wait(self) -> None:
         """Return once all launches have finished."""
 
     @abstractmethod
-    def launch(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> None: ...
+    def sort_spare(self, n_keys: int) -> int:
+        """How many int32 of spare memory `sort_by_key` needs here."""
+
+    @abstractmethod
+    def sort_scratch(self, n_keys: int) -> Any:
+        """The memory that `sort_as_team` needs here."""
 
     @abstractmethod
     def code(self, source: Source, binning: Binning, codes: Array) -> None:
         """Write each cell's bin to `codes[row, feature]`."""
 
     @abstractmethod
-    def count(
-        self, fmt: StatsFormat, rows: Rows, codes: Array, segments: Segments, histograms: Histograms
-    ) -> None:
-        """Add the segments' entries to their nodes' histograms."""
+    def counting_tiling(self, rules: Rules, first_cell: Int64s) -> Tiling:
+        """`first_cell` is on the host: where each feature starts in a histogram."""
 
     @abstractmethod
-    def refine(
+    def prepare_counting(
         self,
         rules: Rules,
-        rows: Rows,
-        binning: Binning,
-        search: Search,
-        round_: Round,
-        longest: int,
-    ) -> None:
-        """Sort and sweep the gathered runs, of which the longest has `longest` cells."""
+        demand: Demand,
+        rows: Counted,
+        codes: Array,
+        first_cell: Int64s,
+        counts: Array,
+    ) -> Launch: ...
+
+    def fetch[Record: NamedTuple](self, records: list[Record]) -> list[Record]:
+        """Named tuples of arrays, on the host."""
+        return records
+
+    def tiling(self, n_entries: int) -> Tiling:
+        return Tiling(self.tuning.tile_rows, n_entries // self.tuning.tile_rows + 1)
+
+    def launch_shape(
+        self,
+        n_tasks: int,
+        work: int,
+        lanes: int = WARP,
+        lane_bytes: int = 0,
+        team_bytes: int = 0,
+        demand: Demand | None = None,
+    ) -> LaunchShape:
+        """Plan a launch whose lanes and teams each need so many bytes of scratch."""
+        n_teams, lanes = self.most_teams(lanes)
+        affordable = self.tuning.scratch_bytes // max(lane_bytes * lanes + team_bytes, 1)
+        n_teams = min(n_teams, affordable, n_tasks * (demand.most if demand else 1))
+        return LaunchShape(n_tasks, max(n_teams, 1), lanes, work, demand)
+
+    def launch(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> None:
+        self.prepare(kernel, shape, *arguments)()
 
     def for_rows(self, kernel: Kernel, n_rows: int, row_work: int, *arguments: Any) -> None:
         """Launch a kernel whose tasks are blocks of rows."""
         shape = self.launch_shape(-(-n_rows // ROWS_PER_TASK), n_rows * row_work)
         self.launch(kernel, shape, *arguments)
 
-    def tiled(
-        self, segments: Segments, lane_bytes: int = 0, team_bytes: int = 0
-    ) -> tuple[LaunchShape, Array]:
-        """The crew and the tiles for a kernel whose tasks are tiles."""
-        tiles = segments.tiles(self.tuning.tile_rows)
-        work = int(segments.sizes.sum()) * _CELLS_PER_ENTRY
-        return self.launch_shape(len(tiles), work, BLOCK, lane_bytes, team_bytes), self.upload(
-            tiles
-        )
-
     def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> Array:
         """Uninitialised memory that is good until the same name is asked for again."""
         size = math.prod(shape)
-        kept = self._workspace.get(name)
+        kept = self._scratch.get(name)
         if kept is None or kept.size < size or kept.dtype != dtype:
-            self._workspace[name] = kept = None
-            self._workspace[name] = kept = self.xp.empty(size + self.tuning.spare_scratch, dtype)
+            self._scratch[name] = kept = None
+            self._scratch[name] = kept = self.xp.empty(size + self.tuning.spare_scratch, dtype)
         return kept[:size].reshape(shape)
 
     def lane_scratch(self, shape: LaunchShape, rules: Rules) -> Array:
-        return self.scratch("pads", (shape.n_workers, SCRATCH_ROWS, _scratch_width(rules)))
+        return self.scratch("lanes", (shape.n_workers, SCRATCH_ROWS, _scratch_width(rules)))
 
     def release(self) -> None:
         """Free the scratch memory."""
-        self._workspace.clear()
+        self._scratch.clear()

@@ -26,6 +26,7 @@ from gputree.estimators.progress import progress_bar
 from gputree.estimators.pruning import FitInput, PruningMixin
 from gputree.estimators.validation import open_validation
 from gputree.explanation.page import export_html
+from gputree.grower import TreeBuilder
 from gputree.memory import naming_exhausted_memory, return_freed_memory
 from gputree.prediction import Predictor
 from gputree.pruning.sample import Question, Sample
@@ -116,13 +117,14 @@ class BaseTree(PruningMixin, TreeParameters):
     def _fit(self, opened: AbstractContextManager[FitInput]) -> None:
         with opened as given:
             dataset, devices = given.dataset, given.dataset.device_names()
-            settings = self._settings(dataset.count_weighty_rows(), len(dataset.n_levels))
+            settings = self._settings(dataset.targets.count_weighty_rows(), len(dataset.n_levels))
+            builder = TreeBuilder(dataset)
             with progress_bar(
                 f"{type(self).__name__} on {devices}", bool(self.verbose)
             ) as progress:
-                tree = self._grow_pruned(given, settings, progress)
-            schema = noting_complete_columns(dataset, tree)
-        self._adopt(tree, schema, dataset.target.classes)
+                tree = self._grow_pruned(builder, given, settings, progress)
+            schema = noting_complete_columns(dataset, tree, builder.features_with_gaps)
+        self._adopt(tree, schema, dataset.targets.classes)
         self.device_ = devices
 
     @contextmanager

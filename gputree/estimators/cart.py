@@ -12,6 +12,7 @@ from gputree.estimators.base import BaseTree, TreeClassifier, TreeRegressor
 from gputree.settings import Algorithm, Settings
 from gputree.table.columns import Target
 from gputree.table.schema import Feature, FeatureKind
+from gputree_kernels.criteria import Task, names_for
 
 _SYNONYMS = {"log_loss": "entropy", "friedman_mse": "squared_error"}
 _NOT_OFFERED = {
@@ -112,7 +113,7 @@ class DecisionTreeClassifier(Cart, TreeClassifier):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Cart._parameter_constraints,
         **TreeClassifier._parameter_constraints,
-        "criterion": [StrOptions({"gini", "entropy", "log_loss", "error", "gain_ratio"})],
+        "criterion": [StrOptions({*names_for(Task.CLASSIFICATION), "log_loss"})],
     }
 
 
@@ -132,7 +133,7 @@ class DecisionTreeRegressor(Cart, TreeRegressor):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = Cart._parameter_constraints | {
         "criterion": [
-            StrOptions({"squared_error", "poisson"}),
+            StrOptions(names_for(Task.REGRESSION)),
             Hidden(StrOptions({"friedman_mse"})),
         ],
     }

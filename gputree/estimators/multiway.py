@@ -11,7 +11,6 @@ from gputree.dataset.reading.pieces import Piece
 from gputree.estimators.base import TreeClassifier
 from gputree.executors.sums import Sums, summed
 from gputree.settings import Algorithm
-from gputree.table.columns import Array
 from gputree.table.placement import device_of
 from gputree.table.weights import with_weightless_classes, with_weights_over
 
@@ -80,6 +79,6 @@ default="error_based"
 
 
 def _add_weights(piece: Piece, sums: Sums) -> None:
-    weights: Array = piece.target.weights
+    weights: Any = piece.target.weights
     with device_of(weights):
         sums.add(np.zeros_like(weights, np.int32), weights)

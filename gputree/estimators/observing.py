@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gputree.dataset.shard import Shard
+from gputree.dataset.targets import ShardTargets
 from gputree.executors.sharded import Sharded
 from gputree.pruning.parts import Parts
 from gputree.pruning.recount import Walker, at_root, join, recount
@@ -36,7 +36,7 @@ def observe(tree: Tree, rows: Sample, weighting: Weighting, is_clipped: bool) ->
             arrays = _of_classes(tree, rows, weighting, is_clipped)
     weight, value, squares, error = (np.nan_to_num(array) for array in arrays)
     if weighting.has_sample_weight:
-        weight = weight * rows.dataset.target.weight_unit
+        weight = weight * rows.dataset.targets.summary.weight_unit
     # Only weights of 1 have the sum and the sum of squares of a count.
     moments = np.array([weight[0] / tree.n_rows[0], squares[0].sum() * tree.n_rows[0]])
     is_weighted = bool((abs(moments - 1) > _ROUNDING).any())
@@ -101,11 +101,11 @@ def _of_means(tree: Tree, rows: Sample, is_clipped: bool) -> tuple[Floats, ...]:
 
 
 def _with_squared_weights(tree: Tree, rows: Sample, parts: Sharded[Parts]) -> Sharded[Parts]:
-    return rows.dataset.shards.map(_squared, parts, float(tree.weight[0]))
+    return rows.dataset.targets.parts.map(_squared, parts, float(tree.weight[0]))
 
 
-def _squared(shard: Shard, parts: Parts, unit: float) -> Parts:
+def _squared(targets: ShardTargets, parts: Parts, unit: float) -> Parts:
     """A part of a row gets its fraction of the row's square, so that the parts add up."""
-    weights = shard.outcomes.weights
+    weights = targets.outcomes.weights
     whole = weights[parts.row] if len(weights) else 1.0
     return parts._replace(weight=(parts.weight / unit) * (whole / unit))

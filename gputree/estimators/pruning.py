@@ -16,7 +16,7 @@ from gputree.estimators.observing import Weighting, observe
 from gputree.estimators.parameters import TreeParameters
 from gputree.estimators.scoring import read_scoring
 from gputree.executors.sharded import Sharded
-from gputree.grower import grow
+from gputree.grower import Monitor, TreeBuilder
 from gputree.pruning.cost_complexity import CostComplexityPath
 from gputree.pruning.cross_validation import PruningTable, cross_validate
 from gputree.pruning.error_based import collapse, prune_error_based
@@ -119,8 +119,10 @@ class PruningMixin(TreeParameters):
         if given["merge_leaves"] and self._regression:
             raise ValueError("merge_leaves joins leaves of the same class, so needs a classifier.")
 
-    def _grow_pruned(self, given: FitInput, settings: Settings, progress: Progress) -> Tree:
-        fit, table = _Fit(self, given, settings, progress), None
+    def _grow_pruned(
+        self, builder: TreeBuilder, given: FitInput, settings: Settings, progress: Progress
+    ) -> Tree:
+        fit, table = _Fit(self, builder, given, settings, progress), None
         with given.dataset.device.selected():
             if self.pruning == "cross_validation":
                 tree, table = fit.cross_validated()
@@ -167,6 +169,7 @@ class _Fit:
     """One call of `fit`, which may grow several trees on the same coded table."""
 
     model: PruningMixin
+    builder: TreeBuilder
     given: FitInput
     settings: Settings
     progress: Progress
@@ -178,7 +181,7 @@ class _Fit:
     def grow(self, rows: Sharded[Rows] | None = None, number: int = 0, out_of: int = 1) -> Tree:
         report = self.progress
         progress = report and (lambda done: report((number + done) / out_of))
-        tree = grow(self.given.dataset, self.settings, rows, progress)
+        tree = self.builder.grow(self.given.dataset.targets, self.settings, rows, Monitor(progress))
         return collapse(tree) if self.settings.algorithm == Algorithm.C45 else tree
 
     def pessimistic(self) -> Tree:
@@ -191,7 +194,7 @@ class _Fit:
         confidence = float(self.model.confidence)
         # A raised subtree gets other rows, whose class shares might break a monotonic constraint.
         if self.model.subtree_raising and not any(self.settings.monotonic or ()):
-            return prune_with_raising(tree, self.sample(), confidence, self.settings.criterion)
+            return prune_with_raising(tree, self.sample(), confidence, self.settings.objective)
         return prune_error_based(tree, confidence, self._errors)
 
     def reduced_error(self) -> Tree:
@@ -201,7 +204,7 @@ class _Fit:
         return prune_reduced_error(self.grow(self.grown_on), self.sample(held_out))
 
     def cross_validated(self) -> tuple[Tree, PruningTable]:
-        scoring = read_scoring(self.model, self.given.X, self.given.dataset.target)
+        scoring = read_scoring(self.model, self.given.X, self.given.dataset.targets.summary)
         folds = self._fold_maker().folds(self.model.cv, self.given.X)
         path, *fold_paths = (
             CostComplexityPath(self.grow(rows, number, len(folds) + 1))

@@ -24,7 +24,7 @@ def read_scoring(model: Any, X: Any, target: Target) -> Scoring:
     from sklearn.metrics import get_scorer
 
     # Accuracy cannot see a rare event, since no leaf predicts it.
-    default = "neg_mean_squared_error" if target.classes is None else "neg_brier_score"
+    default = "neg_mean_squared_error" if target.is_regression else "neg_brier_score"
     given = default if model.scoring is None else model.scoring
     if not isinstance(given, str):
         name = getattr(given, "__name__", repr(given))

@@ -23,13 +23,17 @@ def open_validation(
     """`given` is `(X, y)` or `(X, y, sample_weight)`. `by_class` are the classes' weights."""
     if not isinstance(given, tuple | list) or len(given) not in (2, 3):
         raise ValueError("validation_data must be (X, y) or (X, y, sample_weight).")
-    reader = Reader(training.target.classes is None, schema=training.schema)
+    reader = Reader(training.targets.is_regression, schema=training.schema)
     X, y, weights = (*given, None)[:3]
     with ExitStack() as stack:
         try:
             opened = open_data(X, y, weights, None, reader, resources.memory_limit)
             data = stack.enter_context(opened).weighted(None)
-            data = data if reader.regression else _in_classes_of(data, training.target, by_class)
+            data = (
+                data
+                if reader.regression
+                else _in_classes_of(data, training.targets.summary, by_class)
+            )
         except ValueError as error:
             raise ValueError(f"In validation_data: {error}") from error
         dataset = place(data, resources)

@@ -1,7 +1,7 @@
 """Shards on the workers of a Dask cluster.
 
-Each worker keeps a `LocalExecutor`, and each request is one task for each worker. A worker's part of a fit
-changes as the tree grows, so it is never rebuilt elsewhere: losing the worker ends the fit.
+Each worker keeps a `LocalExecutor`, and each request is one task for each worker. A worker's part
+of a fit changes as the tree grows, so it is never rebuilt elsewhere: losing the worker ends it.
 """
 
 import asyncio
@@ -108,6 +108,9 @@ class DaskExecutor:
         )
         for own in self._ask():
             merge(into, own)
+
+    def zip(self, handle: Handle, record: Step[Any], arguments: Sequence[Any]) -> None:
+        self._tell(LocalExecutor.zip, handle, record, arguments)
 
     def put(self, handle: Handle, parts: Iterable[Any]) -> None:
         parts = iter(parts)

@@ -32,6 +32,9 @@ class LocalExecutor:
     ) -> None:
         self.map(handle, step, [arguments[0], into, *arguments[1:]])
 
+    def zip(self, handle: Handle, record: Step[Any], arguments: Sequence[Any]) -> None:
+        self.parts[handle] = list(map(record, *(self.parts[own] for own in arguments)))
+
     def put(self, handle: Handle, parts: Iterable[Any]) -> None:
         self.parts[handle] = []
         with closing(Spill()) as spill:

@@ -19,7 +19,7 @@ class Handle(NamedTuple):
 
 
 class Executor(Protocol):
-    """Where shards are: a `LocalExecutor`, or a cluster of them. `Sharded` says what the methods do."""
+    """Where shards are: in this process or on a cluster. `Sharded` says what the methods do."""
 
     device: Device  # where results are merged
 
@@ -33,6 +33,8 @@ class Executor(Protocol):
     def reduce(
         self, handle: Handle, step: Step[Any], into: Any, merge: Merge, arguments: Sequence[Any]
     ) -> None: ...
+
+    def zip(self, handle: Handle, record: Step[Any], arguments: Sequence[Any]) -> None: ...
 
     def put(self, handle: Handle, parts: Iterable[Any]) -> None: ...
 
@@ -58,7 +60,7 @@ class Sharded[Value]:
         self.executor, self.handle = executor, Handle(next(_numbers))
 
     def __del__(self) -> None:
-        self.executor.drop(self.handle)
+        self.drop()
 
     @staticmethod
     def of[Result](executor: Executor, parts: Iterable[Result]) -> "Sharded[Result]":
@@ -87,6 +89,21 @@ class Sharded[Value]:
         result: Sharded[Result] = Sharded(self.executor)
         self.executor.reduce(result.handle, step, into, merge, self._named(arguments))
         return result
+
+    def zip[Result](self, record: Step[Result], *others: "Sharded[Any]") -> "Sharded[Result]":
+        """Each shard's parts in a named tuple. Their arrays stay wherever they are kept."""
+        result: Sharded[Result] = Sharded(self.executor)
+        self.executor.zip(result.handle, record, self._named(others))
+        return result
+
+    def only(self) -> Value:
+        """The part of a single shard in this process."""
+        [part] = self.collect(lambda part: part)
+        return part
+
+    def drop(self) -> None:
+        """Free the parts now."""
+        self.executor.drop(self.handle)
 
     def remake[Result](self, make: Step[list[Result]], *arguments: Any) -> "Sharded[Result]":
         """Call `make(executor, parts, ...)` in each process. Its results are the new shards."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from gputree.devices.device import Device
 from gputree.table.columns import Array
-from gputree.table.placement import is_on_gpu
+from gputree.table.placement import is_on_gpu, to_host
 from gputree.table.schema import Schema
 
 _ALIGNMENT = 64
@@ -135,7 +135,9 @@ class Tiers:
             return lent[id(array)][1]
         if is_on_gpu(array):
             return (
-                array if self.gpu.admits(array) else Offloaded(self._kept(spill, {}, array.get()))
+                array
+                if self.gpu.admits(array)
+                else Offloaded(self._kept(spill, {}, to_host(array)))
             )
         stays = not array.size or array.dtype.hasobject or mapping_of(array) is not None
         return array if stays or self.host.admits(array) else spill.add(array)

@@ -147,7 +147,7 @@ def _host_column(table: Table, index: int) -> Column:
     if isinstance(table.data, Sequence):
         return Column(to_host(table.data[index].values), table.data[index].missing_marker)
     if sparse.issparse(table.data):
-        return Column(table.data[:, [index]].toarray().ravel())
+        return Column(sparse.csc_array(table.data[:, [index]]).toarray().ravel())
     return Column(to_host(table.data[:, index]))
 
 

@@ -5,23 +5,22 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.grower.store import Nodes, floats
 from gputree.tree import Tree
-from gputree_kernels import fields as at
+from gputree_kernels.records import LEAF, Node, Records
 
 # Merits that differ by less than this share are tied: the difference is rounding.
 _TIE_TOLERANCE = 1e-10
 
 
-def merit_to_beat(nodes: Nodes, max_leaves: int) -> float:
+def merit_to_beat(nodes: Records[Node], max_leaves: int) -> float:
     """A merit below which no further binary split can be among the best-first ones.
 
     Best-first order is the order of the least merit on the path to each split.
     """
-    splits = nodes[nodes[:, at.KIND] != at.LEAF]
-    if len(splits) < max_leaves - 1:
+    is_split = nodes["kind"] != LEAF
+    weakest = np.minimum(nodes["least_merit"][is_split], nodes["merit"][is_split])
+    if len(weakest) < max_leaves - 1:
         return 0.0
-    weakest = np.minimum(floats(splits, at.LEAST_MERIT), floats(splits, at.MERIT))
     return float(np.sort(weakest)[1 - max_leaves]) * (1 - 100 * _TIE_TOLERANCE)
 
 

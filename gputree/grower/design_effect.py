@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.dataset import Dataset
-from gputree.dataset.shard import Shard
+from gputree.dataset.targets import ShardTargets, Targets
 from gputree.executors.sharded import Sharded
 from gputree.executors.sums import Sums, summed
 from gputree.table.columns import Array
@@ -15,18 +14,18 @@ _CAP_RANK = 10
 _DECIMALS = 6  # so that the unit of the weights leaves no trace
 
 
-def design_effect(dataset: Dataset, rows: Sharded[Array]) -> float:
+def design_effect(targets: Targets, rows: Sharded[Array]) -> float:
     """Kish's: the number of rows over their effective number. It is 1 for equal weights."""
-    cap = np.sort(np.concatenate(dataset.shards.collect(_heaviest, rows)))[-_CAP_RANK:].item(0)
-    total, squares = summed(dataset.shards, _add_moments, 2, rows, cap).tolist()
+    cap = np.sort(np.concatenate(targets.parts.collect(_heaviest, rows)))[-_CAP_RANK:].item(0)
+    total, squares = summed(targets.parts, _add_moments, 2, rows, cap).tolist()
     return round(sum(rows.collect(len)) * squares / total**2, _DECIMALS)
 
 
-def _heaviest(shard: Shard, rows: Array) -> NDArray[np.float64]:
-    return to_host(np.sort(shard.outcomes.weights[rows])[-_CAP_RANK:])
+def _heaviest(targets: ShardTargets, rows: Array) -> NDArray[np.float64]:
+    return to_host(np.sort(targets.outcomes.weights[rows])[-_CAP_RANK:])
 
 
-def _add_moments(shard: Shard, sums: Sums, rows: Array, cap: float) -> None:
-    weights, groups = np.minimum(shard.outcomes.weights[rows], cap) / cap, np.zeros_like(rows)
+def _add_moments(targets: ShardTargets, sums: Sums, rows: Array, cap: float) -> None:
+    weights, groups = np.minimum(targets.outcomes.weights[rows], cap) / cap, np.zeros_like(rows)
     sums.add(groups, weights)
     sums.add(groups + 1, weights * weights)

@@ -1,17 +1,18 @@
-"""Reports a fit's progress, and its time by phase."""
+"""Reports a tree's progress, its time by phase, and how much was sorted."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 
 
 class Monitor:
     """Times are the host's: a GPU's work counts in the phase that waits for it."""
 
-    def __init__(
-        self, progress: Callable[[float], None] | None, seconds: dict[str, float] | None
-    ) -> None:
-        self._progress, self._seconds = progress, {} if seconds is None else seconds
-        self._last, self._work_done, self._reported = time.perf_counter(), 0.0, 0.0
+    def __init__(self, progress: Callable[[float], None] | None = None) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.sorted_cells = self.presorted_cells = 0  # in runs, and in small nodes
+        self._progress, self._last, self._reported = progress, time.perf_counter(), 0.0
+        self.work_in_levels = self.work_in_subtrees = 0.0
 
     @property
     def is_watched(self) -> bool:
@@ -20,11 +21,11 @@ class Monitor:
     def lap(self, phase: str) -> None:
         """Charge a phase with the time since the last lap."""
         now = time.perf_counter()
-        self._seconds[phase] = self._seconds.get(phase, 0.0) + now - self._last
+        self.seconds[phase] += now - self._last
         self._last = now
 
-    def advance(self, work: float, remaining: float) -> None:
-        self._work_done += work
-        if self._progress is not None:
-            self._reported = max(self._reported, self._work_done / (self._work_done + remaining))
+    def report(self, work_left: float) -> None:
+        done = self.work_in_levels + self.work_in_subtrees
+        if self._progress is not None and done:
+            self._reported = max(self._reported, done / (done + work_left))
             self._progress(self._reported)

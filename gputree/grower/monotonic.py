@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import kl_div
 
 from gputree.tree import Tree
+from gputree_kernels.criteria import Objective
 
 type Floats = NDArray[np.float64]
 
 
-def clipped(tree: Tree, lower: Floats, upper: Floats, criterion: str) -> Tree:
+def clipped(tree: Tree, lower: Floats, upper: Floats, objective: Objective) -> Tree:
     """The limits are on the mean, or on the first class's share.
 
     A node's impurity becomes the loss of what it predicts, so a split gains nothing if the limits
@@ -22,17 +22,7 @@ def clipped(tree: Tree, lower: Floats, upper: Floats, criterion: str) -> Tree:
     value[:, 1:] = 1 - value[:, :1]
     moved = np.flatnonzero(value[:, 0] != tree.value[:, 0])
     observed, predicted, impurity = tree.value[moved], value[moved], tree.impurity.copy()
+    chosen = tree.most_probable(predicted) if len(tree.class_order) else moved[:0]
     with np.errstate(over="ignore"):  # as the impurity itself may
-        impurity[moved] += _added_loss(tree, observed, predicted, criterion)
+        impurity[moved] += objective.excess_loss(observed, predicted, chosen)
     return replace(tree, value=value, impurity=impurity)
-
-
-def _added_loss(tree: Tree, observed: Floats, predicted: Floats, criterion: str) -> Floats:
-    if criterion in ("squared_error", "gini"):  # Gini impurity is Brier's score
-        return ((observed - predicted) ** 2).sum(axis=1)
-    if criterion == "error":
-        chosen = tree.most_probable(predicted)
-        return observed.max(axis=1) - observed[np.arange(len(chosen)), chosen]
-    # A share is never truly 0 here, but 1 less the other may round to it.
-    nats = kl_div(observed, predicted.clip(np.finfo(np.float64).tiny)).sum(axis=1).clip(0)
-    return nats if criterion == "poisson" else nats / np.log(2)

@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.dataset import Dataset
+from gputree.dataset import Dataset, Targets
 from gputree.dataset.binning import BYTE_EDGES, FINE_EDGES, SHARED_EDGES, BinSpec
 from gputree.grower.histograms import bin_bytes
 from gputree.grower.precision import narrow_format
 from gputree.settings import Algorithm, Settings
 from gputree.table.schema import Schema
-from gputree_kernels import fields as at
 from gputree_kernels.arithmetic import log_table
-from gputree_kernels.criteria import CRITERIA
+from gputree_kernels.records import FeatureRule, Records
 from gputree_kernels.rules.scoring import C45_SLACK, Rules
 
 NO_DEPTH_LIMIT = 2**31
@@ -19,31 +18,27 @@ _LEAST_EDGES = 14
 _C45_MANY_LEVELS = 0.3  # of the total weight
 
 
-def rules_for(dataset: Dataset, settings: Settings, n_rows: int, splits_rows: bool) -> Rules:
+def rules_for(
+    dataset: Dataset, targets: Targets, settings: Settings, n_rows: int, divides_rows: bool
+) -> Rules:
     """The rules, but for those that depend on the total weight."""
-    target, is_c45 = dataset.target, settings.algorithm is Algorithm.C45
-    is_regression, is_multiway = target.classes is None, settings.algorithm is not Algorithm.CART
-    features = np.zeros((len(dataset.n_levels), at.FEATURE_WIDTH), np.int64)
-    features[:, at.N_LEVELS] = dataset.n_levels
-    if settings.monotonic is not None:
-        # The kernels follow the first class's share, which falls as the second's rises.
-        features[:, at.TREND] = np.multiply(settings.monotonic, 1 if is_regression else -1)
+    is_c45 = settings.algorithm is Algorithm.C45
+    is_regression, is_multiway = targets.is_regression, settings.algorithm is not Algorithm.CART
     max_depth = NO_DEPTH_LIMIT if settings.max_depth is None else settings.max_depth
-    n_classes = 0 if target.classes is None else len(target.classes)
     return Rules(
-        criterion=CRITERIA[settings.criterion],
-        fmt=narrow_format(n_classes),
-        features=features,
+        criterion=settings.objective.criterion,
+        fmt=narrow_format(targets.n_classes),
+        features=_feature_rules(dataset, targets, settings),
         logs=log_table(),
-        is_scaled=int(is_regression or target.weights is not None or splits_rows),
+        is_scaled=int(is_regression or targets.is_weighted or divides_rows),
         is_regression=int(is_regression),
         is_multiway=int(is_multiway),
         is_c45=int(is_c45),
         max_depth=int(min(max_depth, (settings.max_leaf_nodes or NO_DEPTH_LIMIT) - 1)),
-        max_features=int(settings.max_features or len(features)),
+        max_features=int(settings.max_features or len(dataset.n_levels)),
         min_split_rows=int(min(settings.min_samples_split, n_rows + 1)),
         min_leaf_rows=1 if is_c45 else int(min(settings.min_samples_leaf, n_rows)),
-        n_declared_classes=target.n_declared_classes,
+        n_declared_classes=targets.summary.n_declared_classes,
         min_leaf_weight=float(settings.min_samples_leaf) if is_c45 else 0.0,
         min_merit=0.0,
         merit_to_beat=0.0,
@@ -73,13 +68,23 @@ def counts_towards_average(schema: Schema, total_weight: float) -> NDArray[np.bo
 
 
 def with_total_weight(
-    rules: Rules, schema: Schema, settings: Settings, total_weight: float
+    rules: Rules, dataset: Dataset, targets: Targets, settings: Settings, total_weight: float
 ) -> Rules:
-    features = rules.features.copy()
-    features[:, at.IS_AVERAGED] = counts_towards_average(schema, total_weight)
+    if rules.is_c45:
+        features = _feature_rules(dataset, targets, settings)
+        features["is_averaged"] = counts_towards_average(dataset.schema, total_weight)
+        rules = rules._replace(features=features)
     least_weight = settings.min_weight_fraction_leaf * total_weight
     return rules._replace(
-        features=features,
         min_leaf_weight=float(max(rules.min_leaf_weight, least_weight)),
         min_merit=float(settings.min_impurity_decrease**0.25 * total_weight**0.25),
     )
+
+
+def _feature_rules(dataset: Dataset, targets: Targets, settings: Settings) -> Records[FeatureRule]:
+    features = np.zeros(len(dataset.n_levels), FeatureRule.dtype)
+    features["n_levels"] = dataset.n_levels
+    if settings.monotonic is not None:
+        # The kernels follow the first class's share, which falls as the second's rises.
+        features["trend"] = np.multiply(settings.monotonic, 1 if targets.is_regression else -1)
+    return features

@@ -1,49 +1,31 @@
 """Finishes small nodes: each one's whole subtree in one launch."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gputree.dataset.shard import Shard
 from gputree.devices.device import WARP, Device, LaunchShape, lane_scratch_bytes
-from gputree.grower.members import Indices, Members, Nodes
+from gputree.grower.node_table import export
+from gputree.settings import Settings
 from gputree.table.placement import to_host
-from gputree_kernels import fields as at
+from gputree.tree import starts_of
+from gputree_kernels import counters as at
+from gputree_kernels.records import Candidate, Node, Records, SmallNode
+from gputree_kernels.rows import Rows
 from gputree_kernels.rules.categories import Levels, NoLevels
 from gputree_kernels.rules.scoring import Rules
 from gputree_kernels.steps.coding import Binning
+from gputree_kernels.steps.exporting import Grown
 from gputree_kernels.steps.presorting import Presorted
-from gputree_kernels.steps.subtrees import (
-    N_COUNTERS,
-    NO_NODE,
-    Data,
-    Forest,
-    SubtreeScratch,
-    grow_subtree,
-)
+from gputree_kernels.steps.subtrees import Roots, SubtreeScratch, grow_subtree
+from gputree_kernels.workspace import NodeTable
 
 _CACHE_LINE = 16  # int64 between two threads' small arrays
 _CELL_BYTES = 24  # its key, its bin and its place in two lists
 _LEAST_SORTED = 16  # entries, which take less room than their histogram
 _SPLIT_ROW_ROOM = 4  # a first guess at how many branches' lists a row may be in at once
-
-# Some roots and then their descendants, and the categories that they list.
-type Subtrees = tuple[Nodes, NDArray[np.int64]]
-
-
-class _Capacity(NamedTuple):
-    nodes: int
-    listed: int
-    list_length: int
-
-
-class _Extent(NamedTuple):
-    n_roots: int
-    n_cells: int  # of the largest
-    n_levels: int
-    list_length: int
+_UNCODED_CELLS = 2**18  # one team sorts an uncoded table, so a wide one is better off with bins
 
 
 def most_branches(rules: Rules, most_levels: int) -> int:
@@ -52,8 +34,25 @@ def most_branches(rules: Rules, most_levels: int) -> int:
 
 def most_sorted(device: Device, rules: Rules) -> int:
     """The entries of the largest node whose sorted cells and subtree fit in the scratch memory."""
-    entry_bytes = _CELL_BYTES * len(rules.features) + 2 * 8 * (at.TOTALS + rules.fmt.width)
+    node_bytes = Node.dtype.itemsize + 8 * rules.fmt.width
+    entry_bytes = _CELL_BYTES * len(rules.features) + 2 * node_bytes
     return max(device.tuning.scratch_bytes // entry_bytes, _LEAST_SORTED)
+
+
+def most_uncoded(device: Device, rules: Rules, n_roots: int) -> int:
+    """The entries of the largest root that does not repay coding the table."""
+    tuning = device.tuning
+    most = min(tuning.uncoded_rows, max(_UNCODED_CELLS // len(rules.features), tuning.small_rows))
+    return min(most, most_sorted(device, rules), most if n_roots == 1 else tuning.small_rows)
+
+
+def in_groups(small: Records[SmallNode], n_entries: float) -> list[Records[SmallNode]]:
+    """Nodes in groups of about so many entries; the largest first, so that teams end together."""
+    if len(small) == 1:
+        return [small]
+    small = small[np.argsort(-small["n_rows"])]
+    group_of = starts_of(small["n_rows"]) // max(math.ceil(n_entries), 1)
+    return [*np.split(np.asarray(small), np.flatnonzero(np.diff(group_of)) + 1)]
 
 
 def level_bytes(rules: Rules, n_levels: int) -> int:
@@ -75,53 +74,54 @@ def level_scratch(device: Device, rules: Rules, n_owners: int, n_levels: int) ->
 
 
 def grow_subtrees(
-    shard: Shard, members: Members, which: Indices, rules: Rules, binning: Binning, roots: Nodes
-) -> Subtrees:
-    device, entries, sizes = shard.device, members.entries, roots[:, at.SIZE]
-    most_levels = int(rules.features[:, at.N_LEVELS].max())
-    rules = device.upload_all(rules)
-    n_entries, longest = int(sizes.sum()), int(sizes.max())
-    depths = np.minimum(rules.max_depth - roots[:, at.DEPTH], 31)
-    n_leaves = sizes if rules.is_multiway else np.minimum(sizes, 1 << depths)
-    room = _Capacity(
-        nodes=2 * int(n_leaves.sum()),
-        listed=2 * n_entries if most_levels else 0,
-        list_length=longest * (_SPLIT_ROW_ROOM if len(entries.fractions) else 1),
-    )
-    data = Data(shard.source, shard.outcomes, entries, binning)
-    first_entries = device.upload(members.starts[which])
-    roots = roots.copy()
-    roots[:, [at.START, at.CHILDREN_START, at.FIRST_LISTED]], roots[:, at.NEXT_NODE] = 0, NO_NODE
+    device: Device,
+    rules: Rules,
+    rows: Rows,
+    binning: Binning,
+    top: NodeTable,
+    small: Records[SmallNode],
+    most_levels: int,
+    settings: Settings,
+) -> Grown:
+    """The room that they need is a guess, and is raised until it is enough."""
+    sizes = small["n_rows"].astype(np.int64)
+    depths = np.minimum(rules.max_depth - small["depth"].astype(np.int64), 31)
+    n_nodes = 2 * int((sizes if rules.is_multiway else np.minimum(sizes, 1 << depths)).sum())
+    n_listed, longest = 2 * int(sizes.sum()) if most_levels else 0, int(sizes[0])
+    list_length = longest * (_SPLIT_ROW_ROOM if len(rows.entries.fractions) else 1)
+    roots = Roots(top.nodes, top.totals, device.upload(np.array(small["node"])))
     while True:
-        counters = np.zeros(N_COUNTERS, np.int64)
-        counters[0] = len(roots)
-        forest = Forest(
-            device.scratch("forest", (room.nodes, roots.shape[1])),
-            device.scratch("forest listed", (room.listed,)),
+        counters = np.zeros(at.ARE_LISTS_FULL + 1, np.int64)
+        counters[at.N_NODES] = len(small)
+        table = NodeTable(
+            device.scratch("subtree nodes", (n_nodes,), Node.dtype),
+            device.scratch("subtree totals", (n_nodes, rules.fmt.width)),
+            device.scratch("subtree listed", (n_listed,)),
             device.upload(counters),
-            first_entries,
         )
-        forest.nodes[: len(roots)] = device.upload(roots)
-        extent = _Extent(len(roots), longest, min(most_levels, longest), room.list_length)
-        crew, memory = _workshop(device, rules, data, extent)
-        device.launch(grow_subtree, crew, rules, data, forest, memory)
-        n_nodes, n_listed, is_bench_full = to_host(forest.counters).tolist()
-        if n_nodes <= room.nodes and n_listed <= room.listed and not is_bench_full:
-            listed = to_host(forest.listed[:n_listed]) if n_listed else np.empty(0, np.int64)
-            return to_host(forest.nodes[:n_nodes]), listed
-        room = _Capacity(
-            4 * n_nodes if n_nodes > room.nodes else room.nodes,
-            4 * n_listed if n_listed > room.listed else room.listed,
-            room.list_length * (4 if is_bench_full else 1),
-        )
+        extent = len(small), longest, min(most_levels, longest), list_length
+        shape, memory = _scratch(device, rules, not len(binning.edges), *extent)
+        device.launch(grow_subtree, shape, rules, rows, binning, roots, table, memory)
+        seen = to_host(table.counters).tolist()
+        used, listed, are_full = seen[at.N_NODES], seen[at.N_LISTED], seen[at.ARE_LISTS_FULL]
+        if used <= n_nodes and listed <= n_listed and not are_full:
+            return export(device, rules, table, seen, len(small), settings)
+        n_nodes = 4 * used if used > n_nodes else n_nodes
+        n_listed = 4 * listed if listed > n_listed else n_listed
+        list_length *= 4 if are_full else 1
 
 
-def _workshop(
-    device: Device, rules: Rules, data: Data, extent: _Extent
+def _scratch(
+    device: Device,
+    rules: Rules,
+    is_exact: bool,
+    n_roots: int,
+    n_cells: int,
+    n_levels: int,
+    list_length: int,
 ) -> tuple[LaunchShape, SubtreeScratch]:
-    n_roots, n_cells, n_levels, list_length = extent
     width, n_features = rules.fmt.width, len(rules.features)
-    n_branches, is_exact = most_branches(rules, n_levels) + _CACHE_LINE, not len(data.binning.edges)
+    n_branches = most_branches(rules, n_levels) + _CACHE_LINE
     shapes = {
         "rows": ((n_cells,), np.int32),
         "keys": ((n_features, n_cells), np.int64),
@@ -133,29 +133,27 @@ def _workshop(
         "branches": ((n_cells,), np.int32),
         "classes": ((width + _CACHE_LINE,), np.int64),
         "totals": ((width + _CACHE_LINE,), np.int64),
-        "candidates": ((n_features, at.CANDIDATE_WIDTH), np.int64),
-        "tally": ((n_branches, width), np.int64),
+        "tally": ((n_branches * width,), np.int64),
     }
-    bench_bytes = sum(
-        math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in shapes.values()
-    )
-    lane_bytes = (
-        lane_scratch_bytes(rules) + level_bytes(rules, n_levels) + 4 * device.sort_spare(n_cells)
-    )
+    team_bytes = n_features * Candidate.dtype.itemsize
+    team_bytes += sum(math.prod(own) * np.dtype(dtype).itemsize for own, dtype in shapes.values())
+    n_spare = device.sort_spare(n_cells)
+    lane_bytes = lane_scratch_bytes(rules) + level_bytes(rules, n_levels) + 4 * n_spare
     # Noise is split a few rows at a time, so a subtree can have about as many levels as rows.
     depth = max(min(rules.max_depth, n_cells // 8), 8)
     work = depth * width * n_features * n_roots * n_cells
-    crew = device.launch_shape(n_roots, work, WARP, lane_bytes, bench_bytes)
+    shape = device.launch_shape(n_roots, work, WARP, lane_bytes, team_bytes)
     presorted = Presorted(
         *(
-            device.scratch(f"bench {name}", (crew.n_teams, *shape), dtype)
-            for name, (shape, dtype) in shapes.items()
+            device.scratch(f"presorted {name}", (shape.n_teams, *own), dtype)
+            for name, (own, dtype) in shapes.items()
         )
     )
-    return crew, SubtreeScratch(
+    return shape, SubtreeScratch(
         presorted._replace(groups=presorted.keys) if is_exact else presorted,
-        device.lane_scratch(crew, rules),
-        level_scratch(device, rules, crew.n_workers, n_levels),
-        device.scratch("cursors", (crew.n_workers, n_branches)),
-        device.scratch("spares", (crew.n_workers, device.sort_spare(n_cells)), np.int32),
+        device.scratch("candidates", (shape.n_teams * n_features,), Candidate.dtype),
+        device.lane_scratch(shape, rules),
+        level_scratch(device, rules, shape.n_workers, n_levels),
+        device.scratch("cursors", (shape.n_workers, n_branches)),
+        device.scratch("spares", (shape.n_workers, n_spare), np.int32),
     )

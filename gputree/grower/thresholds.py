@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gputree.dataset import Dataset
 from gputree.dataset.shard import Shard
 from gputree.executors.sharded import Sharded
+from gputree.grower.partition import keep_larger
 from gputree.table.columns import Array
 from gputree.table.placement import to_host
 from gputree.table.schema import Schema
@@ -47,7 +48,7 @@ def lower_to_training_values(tree: Tree, dataset: Dataset, rows: Sharded[Array])
     order = np.lexsort((cuts, features))
     first_cut = np.searchsorted(features[order], np.arange(len(dataset.n_levels) + 1))
     found = dataset.device.upload(np.full(len(cuts), SMALLEST))
-    dataset.shards.reduce(_find_values_below, found, _keep_larger, rows, first_cut, cuts[order])
+    dataset.shards.reduce(_find_values_below, found, keep_larger, rows, first_cut, cuts[order])
     found = to_host(found)
     # A cut that found nothing has the value of the one before it. A feature's first always finds.
     is_found = found > SMALLEST
@@ -65,10 +66,6 @@ def _find_values_below(
     device, work = shard.device, 8 * len(first_cut)
     arguments = shard.source, rows, device.upload(first_cut), device.upload(cuts), found
     device.for_rows(find_values_below, len(rows), work, *arguments)
-
-
-def _keep_larger(keys: Keys, other: Keys) -> None:
-    np.maximum(keys, other, out=keys)
 
 
 def _domains(schema: Schema, features: Keys) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:

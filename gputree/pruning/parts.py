@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.dataset.shard import Shard
+from gputree.dataset.targets import ShardTargets
 from gputree.executors.sums import Sums
 from gputree.pruning.sample import Rows
 from gputree.pruning.subtrees import Floats, Indices
@@ -63,9 +64,9 @@ class Parts(NamedTuple):
         return Parts(row[old], weight[old] * beside(row, branches.shares)[node], node, node)
 
 
-def at_root(shard: Shard, rows: Rows | None) -> Parts:
+def at_root(targets: ShardTargets, rows: Rows | None) -> Parts:
     """The rows that have any weight, about to enter a tree."""
-    row, weights = shard.weighty_rows(rows).astype(np.int64), shard.outcomes.weights
+    row, weights = targets.weighty_rows(rows).astype(np.int64), targets.outcomes.weights
     root = np.zeros_like(row)
     return Parts(row, weights[row] if len(weights) else np.ones_like(row, np.float64), root, root)
 
@@ -79,9 +80,9 @@ def walk(shard: Shard, parts: Parts, routes: Routes, blends: bool) -> Parts:
     return parts._replace(node=stops)
 
 
-def add_classes(shard: Shard, sums: Sums, parts: Parts, n_classes: int) -> None:
+def add_classes(targets: ShardTargets, sums: Sums, parts: Parts, n_classes: int) -> None:
     """Add the parts' weights by node and class."""
-    sums.add(parts.node * n_classes + shard.outcomes.labels[parts.row], parts.weight)
+    sums.add(parts.node * n_classes + targets.outcomes.labels[parts.row], parts.weight)
 
 
 def add_ends(parts: Parts, sums: Sums, n_nodes: int) -> None:
@@ -98,12 +99,12 @@ class Units(NamedTuple):
 
 
 def add_residuals(
-    shard: Shard, sums: Sums, parts: Parts, values: Floats, power: int, units: Units
+    targets: ShardTargets, sums: Sums, parts: Parts, values: Floats, power: int, units: Units
 ) -> None:
     """Add, by node, each part's weight times a power of its target less the node's value."""
     terms = parts.weight / units.weight
     if power:
-        targets = shard.outcomes.values[parts.row] / units.value
-        residuals = targets - beside(parts.row, values)[parts.node]
+        observed = targets.outcomes.values[parts.row] / units.value
+        residuals = observed - beside(parts.row, values)[parts.node]
         terms = terms * residuals * residuals if power == 2 else terms * residuals
     sums.add(parts.node, terms)

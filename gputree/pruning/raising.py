@@ -5,27 +5,22 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import entr
 
 from gputree.dataset.shard import Shard
 from gputree.executors.sharded import Sharded
 from gputree.pruning.error_based import ROUNDING_SLACK, SIMPLER_TREE_SLACK, estimated_errors
 from gputree.pruning.parts import Parts
-from gputree.pruning.recount import (
-    Walker,
-    at_root,
-    count_rows,
-    join,
-    reaching,
-    recount,
-)
+from gputree.pruning.recount import Walker, at_root, count_rows, join, reaching, recount
 from gputree.pruning.sample import Sample
 from gputree.pruning.subforest import Subforest
 from gputree.pruning.subtrees import Floats, Indices, rows_per_weight, subtree_sums
 from gputree.tree import Tree, ranges
+from gputree_kernels.criteria import Objective
 
 
-def prune_with_raising(tree: Tree, training: Sample, confidence: float, criterion: str) -> Tree:
+def prune_with_raising(
+    tree: Tree, training: Sample, confidence: float, objective: Objective
+) -> Tree:
     """Children first, make each node a leaf, its heaviest child, or leave it as it is."""
     pruner = _Pruner(tree, training, confidence)
     # A raised subtree is pruned again before its ancestors go on, which nests to any depth.
@@ -35,7 +30,7 @@ def prune_with_raising(tree: Tree, training: Sample, confidence: float, criterio
             passes.append(pruner.prune(*raised))
         else:
             passes.pop()
-    return pruner.result(criterion)
+    return pruner.result(objective)
 
 
 class _Pruner:
@@ -44,9 +39,9 @@ class _Pruner:
     def __init__(self, tree: Tree, training: Sample, confidence: float) -> None:
         self.tree, self.confidence = tree, confidence
         self.walker = Walker(tree, training.dataset)
-        dataset = training.dataset.shards
+        dataset = training.dataset
         self.divides = tree.blends_missing and any(
-            dataset.collect(Shard.has_missing, dataset.map(Shard.weighty_rows, training.rows))
+            dataset.shards.collect(Shard.has_missing, dataset.targets.weighty_rows(training.rows))
         )
         self.test = np.arange(tree.n_nodes)
         self.first_child = tree.first_child.copy()
@@ -83,7 +78,7 @@ class _Pruner:
                     field[nodes[raised]] = field[heirs[raised]]
                 yield nodes[raised], reaching(stopped, forest, batch[raised])
 
-    def result(self, criterion: str) -> Tree:
+    def result(self, objective: Objective) -> Tree:
         tree, forest = self.tree, self._forest(np.zeros(1, np.int64))
         if np.array_equal(forest.test, forest.node):
             return tree.cut(self.n_children == 0)
@@ -94,7 +89,8 @@ class _Pruner:
         if tree.blends_missing:
             heaviest = _heaviest_children(forest, weight) - forest.first_child
             tests["missing_branch"] = np.where(forest.is_split, heaviest, 0).astype(np.int32)
-        impurity = np.where(weight > 0, _impurity(value, criterion), 0)
+        assert objective.impurity_of_shares is not None
+        impurity = np.where(weight > 0, objective.impurity_of_shares(value), 0)
         n_rows = self.n_rows[forest.node]
         return replace(tree, **tests, n_rows=n_rows, weight=weight, impurity=impurity, value=value)
 
@@ -155,11 +151,3 @@ def _tests(tree: Tree, forest: Subforest) -> dict[str, Any]:
         "listed_category": tree.listed_category[listed],
         "listed_branch": tree.listed_branch[listed],
     }
-
-
-def _impurity(shares: Floats, criterion: str) -> Floats:
-    if criterion == "gini":
-        return 1 - (shares * shares).sum(axis=1)
-    if criterion == "error":
-        return 1 - shares.max(axis=1)
-    return entr(shares).sum(axis=1) / np.log(2)

@@ -40,12 +40,14 @@ class Walker:
     def weigh_classes(self, parts: Sharded[Parts], n_nodes: int) -> Floats:
         """The weight of the parts that are at each node, by class."""
         n_classes = self.tree.value.shape[1]
-        sums = summed(self.dataset.shards, steps.add_classes, n_nodes * n_classes, parts, n_classes)
+        sums = summed(
+            self.dataset.targets.parts, steps.add_classes, n_nodes * n_classes, parts, n_classes
+        )
         return sums.reshape(n_nodes, n_classes)
 
 
 def at_root(sample: Sample) -> Sharded[Parts]:
-    return sample.dataset.shards.map(steps.at_root, sample.rows)
+    return sample.dataset.targets.parts.map(steps.at_root, sample.rows)
 
 
 class Recount(NamedTuple):

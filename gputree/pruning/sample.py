@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gputree.dataset import Dataset
 from gputree.dataset.shard import Shard
+from gputree.dataset.targets import ShardTargets
 from gputree.executors.sharded import Sharded
 from gputree.prediction import Predictor
 from gputree.table import take_rows
@@ -17,10 +18,9 @@ from gputree.table.columns import Array, Table, Target
 from gputree.table.placement import to_host
 from gputree.table.schema import Schema
 from gputree.tree import Tree
-from gputree_kernels.rows import Outcomes
 
 type Rows = NDArray[np.int32]  # of one shard, on the host
-type Question = Callable[[Predictor, Table, int], Array]
+type Question = Callable[[Predictor, Table, int], Any]
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Sample:
 
     @property
     def is_regression(self) -> bool:
-        return self.dataset.target.classes is None
+        return self.dataset.targets.is_regression
 
     def target(self) -> Target:
-        of_shards = self.dataset.shards.collect(_outcomes, self.rows)
+        of_shards = self.dataset.targets.parts.collect(ShardTargets.on_host, self.rows)
         labels, values, weights = map(np.concatenate, zip(*of_shards, strict=True))
-        given = self.dataset.target
+        given = self.dataset.targets.summary
         return replace(
             given,
             values=values if self.is_regression else labels,
@@ -56,11 +56,6 @@ class Sample:
     @cached_property
     def _tables(self) -> Sharded[Table]:
         return self.dataset.shards.map(_table, self.rows)
-
-
-def _outcomes(shard: Shard, rows: Rows | None) -> Outcomes:
-    outcomes = shard.outcomes if rows is None else shard.outcomes_at(shard.device.upload(rows))
-    return Outcomes(*map(to_host, outcomes))
 
 
 def _positions(shard: Shard, rows: Rows | None) -> NDArray[np.int64]:

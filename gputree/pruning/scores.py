@@ -29,7 +29,7 @@ class PathScorer(NamedTuple):
 
 
 def is_built_in(scoring: str, target: Target) -> bool:
-    return scoring in (REGRESSION_SCORES if target.classes is None else CLASS_SCORES)
+    return scoring in (REGRESSION_SCORES if target.is_regression else CLASS_SCORES)
 
 
 def built_in_scorer(scoring: str, path: CostComplexityPath, sample: Sample) -> PathScorer:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from gputree.dataset import Dataset
 from gputree.dataset.shard import HASH_RANGE, Shard
+from gputree.dataset.targets import ShardTargets, join_outcomes
 from gputree.executors.sharded import Sharded
 from gputree.pruning.subtrees import Indices
 from gputree.table.placement import to_host
@@ -27,8 +28,8 @@ class _Hashed(NamedTuple):
 
 def weighty_sizes(dataset: Dataset) -> Indices:
     """How many rows of each class have weight. Regression has one class."""
-    n_classes = 1 if dataset.target.classes is None else len(dataset.target.classes)
-    return np.sum(dataset.shards.collect(_class_sizes, n_classes), axis=0)
+    targets = dataset.targets
+    return np.sum(targets.parts.collect(_class_sizes, targets.n_classes or 1), axis=0)
 
 
 def marks_by_rank(
@@ -38,18 +39,18 @@ def marks_by_rank(
 
     Rows are ranked by a hash. Only rows that are alike in everything can change places.
     """
-    hashes = dataset.shards.map(_hashes, seed)
+    hashes = dataset.shards.map(_hashes, dataset.targets.parts, seed)
     n_passes = (
         1 if dataset.migration is None else -(-dataset.n_rows // dataset.device.tuning.round_cells)
     )
     span = -(-HASH_RANGE // n_passes)
     n_seen, marks = (
-        np.zeros(1 if dataset.target.classes is None else len(dataset.target.classes), np.int64),
+        np.zeros(dataset.targets.n_classes or 1, np.int64),
         [],
     )
     for lowest in range(0, HASH_RANGE, span):
-        of_shards = dataset.shards.collect(_hashed_in, hashes, lowest, span - 1)
-        outcomes = Outcomes(*map(np.concatenate, zip(*(o for _, o in of_shards), strict=True)))
+        of_shards = dataset.targets.parts.collect(_hashed_in, hashes, lowest, span - 1)
+        outcomes = join_outcomes(own.outcomes for own in of_shards)
         order = _ranked(
             _Hashed(np.concatenate([own for own, _ in of_shards]), outcomes), len(n_seen)
         )
@@ -80,24 +81,23 @@ def _ranked(rows: _Hashed, n_classes: int) -> Indices:
     return order[np.argsort(narrow[order], kind="stable")]
 
 
-def _class_sizes(shard: Shard, n_classes: int) -> Indices:
-    rows = shard.weighty_rows()
+def _class_sizes(targets: ShardTargets, n_classes: int) -> Indices:
+    rows = targets.weighty_rows()
     if n_classes == 1 or not len(rows):
         return np.full(n_classes, len(rows))
-    return to_host(np.bincount(shard.outcomes.labels.take(rows), minlength=n_classes))
+    return to_host(np.bincount(targets.outcomes.labels.take(rows), minlength=n_classes))
 
 
-def _hashes(shard: Shard, seed: int) -> Indices:
+def _hashes(shard: Shard, targets: ShardTargets, seed: int) -> Indices:
     hashes = to_host(shard.hashes(shard.every_row(), shard.table.n_features, seed))
-    if len(shard.outcomes.weights):
-        hashes[to_host(shard.outcomes.weights == 0)] = WEIGHTLESS
+    if len(targets.outcomes.weights):
+        hashes[to_host(targets.outcomes.weights == 0)] = WEIGHTLESS
     return hashes
 
 
-def _hashed_in(shard: Shard, hashes: Indices, lowest: int, reach: int) -> _Hashed:
+def _hashed_in(targets: ShardTargets, hashes: Indices, lowest: int, reach: int) -> _Hashed:
     rows = np.flatnonzero((hashes >= lowest) & (hashes <= min(lowest + reach, HASH_RANGE - 1)))
-    outcomes = shard.outcomes_at(shard.device.upload(rows))
-    return _Hashed(hashes[rows], Outcomes(*map(to_host, outcomes)))
+    return _Hashed(hashes[rows], targets.on_host(rows))
 
 
 def _assembled(hashes: Indices, span: int, *of_passes: Marks) -> Marks:

@@ -70,7 +70,7 @@ def residuals(tree: Tree, sample: Sample) -> Residuals:
 def residuals_of(tree: Tree, sample: Sample, rows: Sharded[Parts]) -> Residuals:
     """`residuals`, for the sample's rows once they are at the leaves."""
     value = tree.value[:, 0]
-    add = partial(summed, sample.dataset.shards, add_residuals, tree.n_nodes, rows)
+    add = partial(summed, sample.dataset.targets.parts, add_residuals, tree.n_nodes, rows)
     weight = add(value, 0, Units())
     # The largest value becomes large, which leaves room for the squares of far smaller ones.
     unit = 1.0 if tree.has_usable_impurity else _power_of_two(abs(value).max() * 2.0**-400)

@@ -56,7 +56,8 @@ def read_array(name: str, values: Array, missing: Array | None = None) -> Typed:
     if kind in "mM":
         return _read_times(name, values, missing)
     if kind in "OSUT":
-        values = values if missing is None else np.where(missing, None, values.astype(object))
+        if missing is not None:
+            values = np.where(missing, np.array(None), values.astype(object))
         return read_objects(name, values.tolist())
     if kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r} is {values.dtype}.")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# A NumPy array or a CuPy one.
-type Array = Any
+# A NumPy array, or a CuPy one, which has the same interface.
+type Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,10 @@ class Target:
     levels: tuple[Any, ...] = ()  # that the target's type declares, whether or not they occur
     n_weightless_classes: int = 0  # whose rows all weigh 0; counted only for C4.5
     weight_unit: float = 1.0  # what the given weights have been divided by
+
+    @property
+    def is_regression(self) -> bool:
+        return self.classes is None
 
     @property
     def n_declared_classes(self) -> int:

@@ -43,7 +43,7 @@ def conform(X: Any, schema: Schema) -> Table:
     source = open_source(X)
     positions = _positions(source, schema)
     if schema.takes_matrix and (matrix := matrix_of_numbers(source)) is not None:
-        data = matrix if isinstance(positions, range) else matrix[:, positions]
+        data: Any = matrix if isinstance(positions, range) else matrix[:, positions]
         blank = blank_columns(data, schema.complete)
     else:
         with device_of(source.gpu_array):

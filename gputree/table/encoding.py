@@ -103,9 +103,14 @@ def with_levels_of(typed: Typed, rows: Array) -> Typed:
 def factorize(values: Array) -> tuple[NDArray[Any], Array]:
     """The sorted distinct numbers, on the host, and each value's int32 position among them."""
     if values.dtype.kind != "f":
-        low, high = int(values.min()), int(values.max())
+        # One transfer, if the values are on a GPU.
+        probe = values[:: 1 + len(values) // _PROBED_ROWS]
+        probe = to_host(
+            np.concatenate([values.min(keepdims=True), values.max(keepdims=True), probe])
+        )
+        low, high = int(probe[0]), int(probe[1])
         if high - low < _COUNTED_RANGE and max(-low, high) < 2**31:
-            distinct, codes = _factorize_range(values.astype(np.int32), low, high - low + 1)
+            distinct, codes = _factorize_range(values.astype(np.int32), probe.astype(np.int64), low)
             return distinct.astype(values.dtype), codes
     values = comparable(values)
     distinct = np.unique(values)
@@ -151,15 +156,14 @@ def numbers_of(typed: Typed) -> Array:
     return (values ^ INT64_MIN).view(np.uint64) if typed.feature.offset else values
 
 
-def _factorize_range(codes: Array, low: int, size: int) -> tuple[NDArray[Any], Array]:
+def _factorize_range(codes: Array, probe: Array, low: int) -> tuple[NDArray[Any], Array]:
     if low:
         codes -= low
-    # A few rows usually show that every value in the range occurs.
-    probe = codes[:: 1 + len(codes) // _PROBED_ROWS]
-    occurs = to_host(np.bincount(probe, minlength=size)) > 0
+    # A few rows, with the extremes, usually show that every value in the range occurs.
+    occurs = np.bincount(probe - low) > 0
     doubtful = np.flatnonzero(~occurs).tolist()
     if len(doubtful) > _SEARCHED_VALUES:
-        occurs = to_host(np.bincount(codes, minlength=size)) > 0
+        occurs = to_host(np.bincount(codes)) > 0
     else:
         occurs[doubtful] = [bool((codes == code).any()) for code in doubtful]
     if not occurs.all():

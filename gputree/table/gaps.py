@@ -1,6 +1,7 @@
 """Which columns have a value in every row, and which have none."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +12,7 @@ from gputree.table.placement import device_of, to_host
 
 def columns_with_gaps(table: Table, weights: Array, among: Sequence[int]) -> list[int]:
     """Those that lack a value in a row of some weight. `weights` is empty if there are none."""
-    data: Array = table.data
+    data: Any = table.data
     if isinstance(data, Sequence):
         found = [index for index in among if _has_gap(data[index])]
     else:
@@ -30,7 +31,7 @@ def is_blank(column: Column) -> bool:
     return bool(first.missing()[0] and column.missing().all())
 
 
-def blank_columns(matrix: Array, among: Sequence[int]) -> list[int]:
+def blank_columns(matrix: Any, among: Sequence[int]) -> list[int]:
     """Those of a dense or CSC matrix that are NaN throughout."""
     if not among or matrix.dtype.kind != "f":
         return []
@@ -51,7 +52,7 @@ def _has_gap(column: Column) -> bool:
         return bool(column.missing().any())
 
 
-def _columns_with_nan(matrix: Array) -> Array:
+def _columns_with_nan(matrix: Any) -> Any:
     if matrix.dtype.kind != "f":
         return []
     if sparse.issparse(matrix):
@@ -62,7 +63,7 @@ def _columns_with_nan(matrix: Array) -> Array:
 
 
 def _missing(table: Table, index: int) -> Array:
-    data: Array = table.data
+    data: Any = table.data
     if sparse.issparse(data):
         return np.isnan(data[:, [index]].toarray().ravel())
     column = data[index] if isinstance(data, Sequence) else Column(data[:, index])

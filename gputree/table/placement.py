@@ -57,7 +57,7 @@ def is_on_gpu(array: Array) -> bool:
     return hasattr(array, "__cuda_array_interface__")
 
 
-def device_of(array: Array) -> AbstractContextManager[Any]:
+def device_of(array: Any) -> AbstractContextManager[Any]:
     """The context in which to compute with an array, which may not be on the current GPU."""
     return using_gpu(array.device.id) if is_on_gpu(array) else nullcontext()
 
@@ -78,7 +78,7 @@ def using_gpu(number: int) -> Iterator[None]:
             runtime.setDevice(previous)
 
 
-def to_host(array: Array) -> NDArray[Any]:
+def to_host(array: Any) -> NDArray[Any]:
     return array.get() if is_on_gpu(array) else array
 
 
@@ -87,7 +87,7 @@ def host_copy(data: Any) -> Any:
     """A GPU array or cuDF series of any library on the host, and anything else as it is."""
     if is_cudf_series(data):
         return data.to_pandas()
-    return data if _gpu_holding(data) is None else as_array(data).get()
+    return data if _gpu_holding(data) is None else to_host(as_array(data))
 
 
 def beside(other: Array, array: Array) -> Array:

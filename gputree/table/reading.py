@@ -32,6 +32,7 @@ def read_table(X: Any, categorical_features: Any = "from_dtype") -> tuple[Table,
     if named:
         refuse_repeated(names, names)
     chosen = _chosen_columns(categorical_features, names)
+    data: Any
     if source.matrix is not None and not chosen:
         data, schema = source.matrix, _uniform_schema(names, source.matrix.dtype, named)
     elif sparse.issparse(source.matrix):

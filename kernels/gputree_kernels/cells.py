@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .arithmetic import LARGEST, select
-from .compiling import Array, compiled, int64, record
+from .compiling import Array, Int64s, compiled, int64, record
 from .primitives import bits_of, float_from, load_float, load_integer, prefetch
 
 MISSING_KEY = LARGEST
@@ -36,7 +36,7 @@ ADDRESS = Layout._fields.index("address")
 
 class Source(NamedTuple):
     memory: Any  # what addresses refer to: typed views of one buffer on a GPU
-    layouts: Array  # a Layout in each row
+    layouts: Int64s  # a Layout in each row
 
 
 @compiled

@@ -10,8 +10,13 @@ from types import UnionType
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-type Array = Any
+# On either processor. Numba ignores these, and compiles for the types that it is given.
+type Array = NDArray[Any]
+type Int32s = NDArray[np.int32]
+type Int64s = NDArray[np.int64]
+type Floats = NDArray[np.float64]
 # Widens what a kernel has loaded. The GPU compiler misreads unsigned indices that are not.
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 type Processor = Literal["cpu", "cuda"]

@@ -81,11 +81,6 @@ def raise_atomically(array: Array, index: int, value: int) -> None:
 
 
 @compiled
-def lower_atomically(array: Array, index: int, value: int) -> None:
-    raise NotImplementedError
-
-
-@compiled
 def multiply(a: float, b: float) -> float:
     """A product that is rounded on its own. A GPU would otherwise fuse it with the next sum."""
     return a * b
@@ -138,6 +133,12 @@ def address_of(array: Array, index: int) -> int:
 @compiled
 def sort_by_key(keys: Array, order: Array, are_floats: bool, spare: Array) -> None:
     """Sort ascending indices into `keys` by their keys, stably and within one lane."""
+    raise NotImplementedError
+
+
+@compiled
+def sort_as_team(team: Team, keys: Array, are_floats: bool, memory: Any, start: int) -> Array:
+    """The indices of the keys in their order. It uses `memory` from the place of cell `start`."""
     raise NotImplementedError
 
 

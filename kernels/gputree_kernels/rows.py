@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from .cells import Source
-from .compiling import Array, compiled, int64
+from .compiling import Array, Floats, Int32s, compiled, int64
 from .primitives import address_of, dealt, multiply, prefetch, unsigned
 
 ROWS_PER_TASK = 256
@@ -13,16 +13,16 @@ LOOKAHEAD = 32  # entries between a prefetch and its use
 class Outcomes(NamedTuple):
     """Each row's target and weight. An array that does not apply is empty."""
 
-    labels: Array
-    values: Array
-    weights: Array
+    labels: Int32s
+    values: Floats
+    weights: Floats
 
 
 class Entries(NamedTuple):
     """The rows of some nodes. `fractions` is empty unless rows can go down several branches."""
 
-    rows: Array
-    fractions: Array
+    rows: Int32s
+    fractions: Floats
 
 
 @compiled

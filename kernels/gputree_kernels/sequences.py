@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .compiling import Array, compiled, int64, record, variant
+from .compiling import Array, Int32s, Int64s, compiled, int64, record, variant
 from .formats import InMemory, InRegisters, ManyClasses, StatsFormat
 from .primitives import unsigned
 from .statistics import FIRST_CLASS, ROWS, WEIGHT, Stats, with_sample
@@ -12,9 +12,9 @@ type Items = Any
 
 @record
 class Cells(NamedTuple):
-    order: Array  # indices into the other two, by ascending key
-    keys: Array
-    samples: Array
+    order: Int32s  # indices into the other two, by ascending key
+    keys: Int64s
+    samples: Int64s
 
 
 @record
@@ -23,7 +23,7 @@ class Bins(NamedTuple):
 
     sums: Array
     width: int  # of a bin
-    edges: Array  # each bin's largest key
+    edges: Int64s  # each bin's largest key
 
 
 @compiled

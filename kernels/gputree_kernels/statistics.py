@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import fields as at
 from .arithmetic import to_fixed_point
 from .compiling import Array, compiled, int64, record, variant
 from .formats import InMemory, ManyClasses, Moments, StatsFormat, Wide, WideClasses, WideMoments
@@ -28,13 +27,14 @@ from .primitives import (
     team_sum,
     unsigned,
 )
+from .records import Node
 from .rows import Outcomes, weight_of
 
 ROWS, WEIGHT, FIRST_CLASS = range(3)
 SUM, SQUARES = 2, 3
 # The rows of a lane's scratch. The spare ones keep CPU threads off each other's cache lines.
-LEFT, AFTER, MISSING, KNOWN, BEFORE, OWN = range(6)
-SCRATCH_ROWS = 10
+LEFT, AFTER, MISSING, KNOWN, BEFORE, OWN, PASSED = range(7)
+SCRATCH_ROWS = 11
 
 _LANES_OWN, _TEAMS_OWN, _SHARED = range(3)
 _LEAST_WEIGHT = 2.0**-1000
@@ -54,12 +54,8 @@ class Scale(NamedTuple):
 
 
 @compiled
-def scale_of(node: Array) -> Scale:
-    return Scale(
-        float_from(node[at.WEIGHT_SCALE]),
-        float_from(node[at.VALUE_SCALE]),
-        float_from(node[at.ORIGIN]),
-    )
+def scale_of(node: Node) -> Scale:
+    return Scale(node.weight_scale, node.value_scale, node.origin)
 
 
 @compiled
@@ -226,6 +222,23 @@ def of_earlier_lanes(own: Stats, team: Team) -> Stats:
 def _row_of_earlier_lanes(own: Stats, team: Team) -> Stats:
     for k in range(len(own)):
         own[k] = sum_before_lane(team, own[k])
+    return own
+
+
+@compiled
+def of_all_lanes(own: Stats, team: Team) -> Stats:
+    return (
+        team_sum(team, own[0]),
+        team_sum(team, own[1]),
+        team_sum(team, own[2]),
+        team_sum(team, own[3]),
+    )
+
+
+@variant(of_all_lanes, np.ndarray)
+def _row_of_all_lanes(own: Stats, team: Team) -> Stats:
+    for k in range(len(own)):
+        own[k] = team_sum(team, own[k])
     return own
 
 

@@ -12,15 +12,15 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from reference.test_other_programs import assert_equals_weka
 from scipy import sparse
 from scipy.io import arff
 from sklearn.datasets import dump_svmlight_file
 
 import gputree
-from engine.reference_tables import TABLES
-from engine.test_other_programs import assert_equals_weka
 from gputree.cli.options import ReadOptions
 from gputree.cli.reading.training import Roles, read_training
+from reference.reference_tables import TABLES
 
 ARFF = """\
 % A comment, and then a blank line
@@ -117,7 +117,7 @@ def test_c45_gives_j48s_tree_from_an_arff(run, name):
     X = TABLES[name]()
     Path("t.arff").write_text(as_arff(X))
     run("fit t.arff -t target --algorithm c45 --holdout 0 -o model.json")
-    reference = Path(__file__).parents[1] / "engine" / "references" / f"{name}.j48.json.gz"
+    reference = Path(__file__).parents[1] / "reference" / "trees" / f"{name}.j48.json.gz"
     result = json.loads(gzip.decompress(reference.read_bytes()))["configs"]["default"]
     y = X.pop("target")
     assert_equals_weka(gputree.load("model.json"), X, y, result)

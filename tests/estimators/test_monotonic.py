@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from sklearn.metrics import brier_score_loss, log_loss, mean_poisson_deviance, mean_squared_error
 
-from engine.tables import with_nominal
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.pruning.error_based import estimated_errors
+from reference.tables import with_nominal
 
 CONSTRAINTS = [1, 0, 0]
 

@@ -7,7 +7,6 @@ import pyarrow.dataset as ds
 import pytest
 from sklearn.base import clone, is_classifier
 
-from engine import tables
 from gputree import (
     C45Classifier,
     DecisionTreeClassifier,
@@ -15,6 +14,7 @@ from gputree import (
     ID3Classifier,
     rank_splits,
 )
+from reference import tables
 
 MODELS = [
     DecisionTreeClassifier(min_samples_leaf=0.03),

@@ -4,7 +4,6 @@ import os
 from functools import cache, partial
 
 import databases
-import handmade
 import numpy as np
 import onnx
 import pyarrow as pa
@@ -16,6 +15,7 @@ import gputree
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from gputree.table.schema import Feature, FeatureKind
 from gputree.tree import NodeKind
+from reference import handmade
 
 pytestmark = pytest.mark.filterwarnings("ignore::gputree.UnseenCategoryWarning")
 

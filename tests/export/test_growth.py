@@ -4,9 +4,9 @@ import cProfile
 import pstats
 
 import pytest
-from handmade import bushy
 
 import gputree
+from reference.handmade import bushy
 
 
 def saved_and_loaded(model):

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from handmade import build, bushy, hostile, loans, nominal, stump
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from gputree import DecisionTreeClassifier, export_sql, to_onnx, to_sklearn
 from gputree.export.sql_dialects import DIALECTS
 from gputree.table.schema import Feature, FeatureKind
+from reference.handmade import build, bushy, hostile, loans, nominal, stump
 
 FLOAT = Feature("x", FeatureKind.FLOAT)
 

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from handmade import Split, build, loans, nominal, weather
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import tree as sklearn_tree
 from sklearn.inspection import partial_dependence
@@ -14,6 +13,7 @@ from sklearn.tree._utils import SPLIT_CATEGORICAL_BITSET
 
 from gputree import DecisionTreeRegressor, ID3Classifier, to_sklearn
 from gputree.table.schema import Feature, FeatureKind
+from reference.handmade import Split, build, loans, nominal, weather
 
 FLOAT = Feature("x", FeatureKind.FLOAT)
 STORES = pd.DataFrame({"store": [1.0, 2.0, 3.0, 4.0] * 5})

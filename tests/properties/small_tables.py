@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from hypothesis import strategies as st
 
-from engine.tables import with_nominal
+from reference.tables import with_nominal
 
 LEVELS = ["small", "medium", "large", "huge", "unused"]
 LARGEST = 2**63 - 1

@@ -13,8 +13,6 @@ from hypothesis import strategies as st
 from small_tables import matrices, problems
 
 import gputree
-from engine.audit import audited
-from engine.plain_c45 import PlainC45
 from gputree import (
     C45Classifier,
     DecisionTreeClassifier,
@@ -22,6 +20,8 @@ from gputree import (
     ID3Classifier,
     tuning,
 )
+from reference.audit import audited
+from reference.plain_c45 import PlainC45
 
 ESTIMATORS = [DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier, C45Classifier]
 every_estimator = pytest.mark.parametrize("estimator", ESTIMATORS)

@@ -155,8 +155,8 @@ def test_sorted_rows_and_a_class_of_one_row(cv):
 def folds_of(model, y, weights=None, groups=None):
     """The rows that each fold is grown on and judged on."""
     with model._opened(np.arange(len(y))[:, None], y, weights, groups=groups) as given:
-        folds = FoldMaker(given.shards, given.groups, 0).folds(model.cv, None)
-        return [[Sample(given.shards, rows).positions() for rows in fold] for fold in folds]
+        folds = FoldMaker(given.dataset, given.groups, 0).folds(model.cv, None)
+        return [[Sample(given.dataset, rows).positions() for rows in fold] for fold in folds]
 
 
 def test_default_folds_spread_each_class_evenly_and_skip_weightless_rows():

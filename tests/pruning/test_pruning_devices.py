@@ -9,7 +9,8 @@ from sklearn.base import is_regressor
 import gpusim
 from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from gputree.dataset import Dataset
-from gputree.dataset.shard import Shard, outcomes_of
+from gputree.dataset.shard import Shard
+from gputree.dataset.targets import outcomes_of
 from gputree.devices import open_device
 from gputree.executors.sums import Sums
 from gputree.pruning.cost_complexity import CostComplexityPath
@@ -18,6 +19,7 @@ from gputree.pruning.reduced_error import prune_reduced_error
 from gputree.pruning.sample import Sample
 from gputree.pruning.scores import built_in_scorer
 from gputree.table import read_table, read_target
+from gputree_kernels.criteria import OBJECTIVES
 
 
 def placed(array, device):
@@ -49,12 +51,12 @@ def grown_and_sample(model, device, n_rows=400):
     X, y, weights = (placed(array, device) for array in (X, y, weights))
     target = read_target(y, weights, n_rows, regression=is_regressor(model))
     table, schema = read_table(X)
-    shard = Shard(table, outcomes_of(target), open_device(device.replace("cuda", "cuda:0"), 1))
-    return tree, Sample(Dataset.whole(shard, schema, target))
+    shard = Shard(table, open_device(device.replace("cuda", "cuda:0"), 1))
+    return tree, Sample(Dataset.resident(shard, outcomes_of(target), schema, target))
 
 
 def raise_subtrees(tree, sample):
-    return prune_with_raising(tree, sample, 0.25, "entropy")
+    return prune_with_raising(tree, sample, 0.25, OBJECTIVES["entropy"])
 
 
 def score(scoring, tree, sample):

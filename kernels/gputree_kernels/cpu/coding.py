@@ -5,16 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arithmetic import first_at_least
-from ..cells import (
-    DENSE,
-    FLOAT,
-    Layout,
-    Source,
-    is_missing,
-    layout_of,
-    number_of,
-    read_key,
-)
+from ..cells import DENSE, FLOAT, Layout, Source, is_missing, layout_of, number_of, read_key
 from ..compiling import Array, compiled, int64, record
 from ..primitives import Team, load_float, single_bits_of, unsigned
 from ..rows import rows_of_task

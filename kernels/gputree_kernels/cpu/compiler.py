@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NopythonTypeInference
@@ -20,6 +21,7 @@ from . import predicting, primitives, sorting  # noqa: F401 (they hold variants)
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _lock = threading.Lock()
 _n_registered = 0
+_entry_points: dict[Any, Callable[..., None]] = {}
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -61,7 +63,7 @@ def _register(variants: compiling.Variants) -> None:
 
 
 @functools.cache
-def cpu_kernel(body: Callable[..., None]) -> Callable[..., None]:
+def cpu_kernel(body: Callable[..., None]) -> Any:
     """Returns `run(queue, n_tasks, chunk, team, arguments)`; `queue[0]` is the next free task."""
     global _n_registered
     with _lock:
@@ -80,3 +82,20 @@ def cpu_kernel(body: Callable[..., None]) -> Callable[..., None]:
 
     run.__qualname__ = body.__name__
     return cache_on_disk(numba.njit(run, nogil=True, **_OPTIONS), body.__name__)
+
+
+def entry_point(body: Callable[..., None], arguments: tuple[Any, ...]) -> Callable[..., None]:
+    """`cpu_kernel`, compiled for these arguments. Numba takes far longer to type nested tuples."""
+    key = body, _signature(arguments)
+    if key not in _entry_points:
+        types = map(numba.typeof, (np.zeros(1, np.int64), 0, 0, 0, arguments))
+        _entry_points[key] = cpu_kernel(body).compile(tuple(types))
+    return _entry_points[key]
+
+
+def _signature(argument: Any) -> Any:
+    if isinstance(argument, np.ndarray):
+        return argument.dtype, argument.ndim, argument.flags.num
+    if isinstance(argument, tuple):
+        return type(argument), *map(_signature, argument)
+    return type(argument)

@@ -1,10 +1,18 @@
 """Counts entries into histograms."""
 
-from .. import fields as at
 from ..compiling import Array, compiled, int64, variant
 from ..formats import StatsFormat, Wide
 from ..primitives import Team, add_in_team, unsigned
-from ..rows import Rows, coming_row, prefetch_code, prefetch_outcome, row_of
+from ..records import Node, Records, Tile
+from ..rows import (
+    Entries,
+    Outcomes,
+    coming_row,
+    fraction_of,
+    prefetch_code,
+    prefetch_outcome,
+    row_of,
+)
 from ..statistics import Sample, scale_of
 from ..steps.counting import add_to_bin, clear, hand_in, sample_for
 
@@ -14,10 +22,11 @@ def count_entries(
     task: int,
     team: Team,
     fmt: StatsFormat,
-    rows: Rows,
+    outcomes: Outcomes,
+    entries: Entries,
+    tiles: Records[Tile],
+    nodes: Records[Node],
     table_codes: Array,
-    tiles: Array,
-    nodes: Array,
     groups: Array,
     first_cell: Array,
     histograms: Array,
@@ -30,20 +39,20 @@ def count_entries(
     """
     tile, group = tiles[task // (len(groups) - 1)], task % (len(groups) - 1)
     first, stop = groups[group], groups[group + 1]
-    shared = histograms[tile[at.TILE_NODE]][first_cell[first] : first_cell[stop]]
-    sums = shared if tile[at.TILE_IS_ALONE] else own_histograms[team.number][: len(shared)]
-    n_own = 0 if tile[at.TILE_IS_ALONE] else len(sums)
+    shared = histograms[tile.slot][first_cell[first] : first_cell[stop]]
+    sums = shared if tile.is_alone else own_histograms[team.number][: len(shared)]
+    n_own = 0 if tile.is_alone else len(sums)
     clear(team, sums, n_own)
     spare_bin = own_histograms[team.number][-fmt.width :]
     starts, offset = first_cell[first:stop], first_cell[first]
-    scale, end = scale_of(nodes[tile[at.TILE_NODE]]), tile[at.TILE_STOP]
-    for entry in range(tile[at.TILE_START], end):
-        coming = coming_row(rows.entries, entry, end)
+    scale, end = scale_of(nodes[tile.node]), tile.stop
+    for entry in range(tile.start, end):
+        coming = coming_row(entries, entry, end)
         prefetch_code(table_codes, coming, first)
-        prefetch_outcome(rows.outcomes, coming)
-        row = row_of(rows.entries, entry)
+        prefetch_outcome(outcomes, coming)
+        row = row_of(entries, entry)
         codes = table_codes[unsigned(row)][first:stop]
-        sample = sample_for(sums, fmt, rows, entry, row, scale)
+        sample = sample_for(sums, fmt, outcomes, row, fraction_of(entries, entry), scale)
         _add_row(fmt, sums, starts, offset, codes, sample, spare_bin)
     hand_in(team, sums, n_own, shared)
 
@@ -67,8 +76,7 @@ def _add_wide_row(
     fmt: Wide, sums: Array, starts: Array, offset: int, codes: Array, sample: Sample, spare: Array
 ) -> None:
     """Cuts the sample into limbs once, and not for each feature."""
-    for k in range(fmt.width):
-        spare[k] = 0
+    spare[:] = 0
     add_to_bin(spare, fmt, 0, int64(0), sample)
     for k in range(fmt.width):
         limb = spare[k]

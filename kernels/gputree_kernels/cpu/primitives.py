@@ -68,7 +68,7 @@ def _prefetch(_: Any, address: Any) -> Any:
     return types.void(types.int64), emit
 
 
-_add, _max, _min = _atomic("add"), _atomic("max"), _atomic("min")
+_add, _max = _atomic("add"), _atomic("max")
 _to_bits, _to_float = _bit_cast(types.float64, types.int64), _bit_cast(types.int64, types.float64)
 _to_single_bits = _bit_cast(types.float32, types.uint32)
 
@@ -92,11 +92,6 @@ def _add_atomically(array: Array, index: int, value: int) -> int:
 @variant(primitives.raise_atomically, on="cpu")
 def _raise_atomically(array: Array, index: int, value: int) -> None:
     _max(_element(array, index), value, array)
-
-
-@variant(primitives.lower_atomically, on="cpu")
-def _lower_atomically(array: Array, index: int, value: int) -> None:
-    _min(_element(array, index), value, array)
 
 
 @variant(primitives.lowest_bit, on="cpu")

@@ -1,23 +1,42 @@
 """A stable sort that spreads keys over buckets, and so seldom mispredicts a branch."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .. import primitives
 from ..cells import float_of_key
-from ..compiling import Array, compiled, compiled_once, int64, variant
-from ..primitives import unsigned
+from ..compiling import Array, Int32s, compiled, compiled_once, int64, variant
+from ..primitives import Team, unsigned
 
 _INSERTION_LIMIT = 20
+_SPARE_PER_KEY = 5
+
+
+class BucketSortScratch(NamedTuple):
+    order: Int32s
+    spare: Int32s
 
 
 def spare_size(n_keys: int) -> int:
     """Room for each key's bucket, a copy of the order, two buckets a key, and the crowded ones."""
-    return 5 * n_keys + 64
+    return _SPARE_PER_KEY * n_keys + 64
 
 
 @variant(primitives.sort_by_key, on="cpu")
 def _sort_by_key(keys: Array, order: Array, are_floats: bool, spare: Array) -> None:
     _bucket_sort(keys, order, are_floats, spare)
+
+
+@variant(primitives.sort_as_team, on="cpu")
+def _sort_as_team(
+    team: Team, keys: Array, are_floats: bool, memory: BucketSortScratch, start: int
+) -> Array:
+    order = memory.order[start : start + len(keys)]
+    for cell in range(len(order)):
+        order[cell] = cell
+    _bucket_sort(keys, order, are_floats, memory.spare[_SPARE_PER_KEY * start :])
+    return order
 
 
 @compiled_once

@@ -1,17 +1,15 @@
 """The split criteria, one a file. `interface` says what each must supply."""
 
-from . import wide_classes  # noqa: F401 (it holds variants)
-from .entropy import Entropy, GainRatio
-from .error import Error
-from .gini import Gini
-from .poisson import Poisson
-from .squared_error import SquaredError
+import importlib
+import pkgutil
 
-CRITERIA = {
-    "gini": Gini(),
-    "entropy": Entropy(),
-    "gain_ratio": GainRatio(),
-    "error": Error(),
-    "squared_error": SquaredError(),
-    "poisson": Poisson(),
-}
+from .interface import OBJECTIVES, Objective, Task
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["OBJECTIVES", "Objective", "Task", "names_for"]
+
+
+def names_for(task: Task) -> set[str]:
+    return {name for name, objective in OBJECTIVES.items() if objective.task is task}

@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from ..arithmetic import log2_of_count, x_log2_x
 from ..compiling import Array, compiled, variant
@@ -11,7 +12,17 @@ from ..formats import Narrow, StatsFormat
 from ..limbs import amount
 from ..primitives import multiply
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
-from .interface import Parent, bound, ceiling, gain, impurity
+from .interface import (
+    OBJECTIVES,
+    Objective,
+    Parent,
+    Task,
+    bound,
+    ceiling,
+    divergence,
+    gain,
+    impurity,
+)
 
 # Gains are differences of far larger terms, so their rounding grows with the weight.
 _ROUNDING = 2.0**-42
@@ -103,3 +114,12 @@ def _per_split_bit(parent: Parent, gained: float, on_left: int) -> float:
     weight = parent.total[WEIGHT]
     bits = x_log2_x(parent.logs, weight) - _both_sides(parent, on_left, WEIGHT)
     return multiply(gained, np.float64(weight)) / max(bits, _ROUNDING * np.float64(weight))
+
+
+OBJECTIVES["entropy"] = Objective(
+    Task.CLASSIFICATION,
+    Entropy(),
+    lambda *values: divergence(*values) / np.log(2),
+    lambda shares: entr(shares).sum(axis=1) / np.log(2),
+)
+OBJECTIVES["gain_ratio"] = OBJECTIVES["entropy"]._replace(criterion=GainRatio())

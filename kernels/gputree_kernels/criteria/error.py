@@ -7,7 +7,7 @@ import numpy as np
 from ..compiling import Array, compiled, int64, variant
 from ..formats import Narrow, StatsFormat
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
-from .interface import Parent, bound, gain, impurity
+from .interface import OBJECTIVES, Objective, Parent, Task, bound, gain, impurity
 
 
 class Error(NamedTuple):
@@ -53,3 +53,11 @@ def _most_gained(total: Stats, left: Stats, after: Stats) -> float:
         correct = max(correct, on_left + best_right, on_right + best_left)
         best_left, best_right = max(best_left, on_left), max(best_right, on_right)
     return np.float64(correct - majority)
+
+
+OBJECTIVES["error"] = Objective(
+    Task.CLASSIFICATION,
+    Error(),
+    lambda observed, _, chosen: observed.max(axis=1) - observed[np.arange(len(chosen)), chosen],
+    lambda shares: 1 - shares.max(axis=1),
+)

@@ -8,7 +8,7 @@ from ..compiling import Array, compiled, variant
 from ..formats import Narrow
 from ..primitives import multiply
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
-from .interface import Parent, bound, gain, impurity
+from .interface import OBJECTIVES, Objective, Parent, Task, bound, gain, impurity, squared_distance
 
 
 class Gini(NamedTuple):
@@ -84,3 +84,9 @@ def _skew(class_left: int, all_left: int, in_class: int, in_all: int) -> float:
 def _term(skew: float, on_left: float, on_right: float) -> float:
     sides = on_left * on_right
     return skew * skew / (sides if sides > 0.0 else np.inf)
+
+
+# Gini impurity is Brier's score.
+OBJECTIVES["gini"] = Objective(
+    Task.CLASSIFICATION, Gini(), squared_distance, lambda shares: 1 - (shares * shares).sum(axis=1)
+)

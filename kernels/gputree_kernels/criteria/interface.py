@@ -5,14 +5,47 @@ point and grow with its weight. `impurity` and `gain` must give the same bits on
 so a product that is then added goes through `multiply`. A variant may be for some formats only.
 """
 
+import enum
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..compiling import Array, compiled, record
+import numpy as np
+from scipy.special import kl_div
+
+from ..compiling import Array, Floats, Int64s, compiled, record
 from ..formats import StatsFormat
 from ..limbs import amount
 from ..statistics import WEIGHT, Scale, Stats
 
 type Criterion = Any
+
+
+class Task(enum.Enum):
+    CLASSIFICATION = enum.auto()
+    REGRESSION = enum.auto()
+
+
+class Objective(NamedTuple):
+    """A criterion, its task, and what the host needs of it. Arrays have a row for each node."""
+
+    task: Task
+    criterion: Criterion
+    # What it adds to the impurity to predict other values than the observed ones. For classes,
+    # the third argument is the class that is then predicted.
+    excess_loss: Callable[[Floats, Floats, Int64s], Floats]
+    impurity_of_shares: Callable[[Floats], Floats] | None = None  # needed for classes
+
+
+OBJECTIVES: dict[str, Objective] = {}  # each criterion's file adds its own, under the users' name
+
+
+def squared_distance(observed: Floats, predicted: Floats, _: Int64s) -> Floats:
+    return ((observed - predicted) ** 2).sum(axis=1)
+
+
+def divergence(observed: Floats, predicted: Floats, _: Int64s) -> Floats:
+    """In nats. A share is never truly 0 here, but 1 less the other may round to it."""
+    return kl_div(observed, predicted.clip(np.finfo(np.float64).tiny)).sum(axis=1).clip(0)
 
 
 @record
@@ -22,7 +55,7 @@ class Parent(NamedTuple):
     total: Stats
     impurity: float
     scale: Scale
-    logs: Array
+    logs: Floats
 
 
 @compiled

@@ -16,10 +16,14 @@ from ..limbs import amount, difference
 from ..primitives import multiply
 from ..statistics import ROWS, SQUARES, SUM, WEIGHT, Scale, Stats, scaled_mean
 from .interface import (
+    OBJECTIVES,
+    Objective,
     Parent,
+    Task,
     bound,
     ceiling,
     deviation,
+    divergence,
     further_scale,
     gain,
     impurity,
@@ -137,3 +141,6 @@ def _deviance(y: float, shift: float, mean: float, logs: Array) -> float:
     ratio = y / mean
     log_ratio = multiply(log2(logs, ratio), LN_2) if ratio > 0.0 else 0.0
     return multiply(multiply(mean, mean), multiply(ratio, log_ratio) - change)
+
+
+OBJECTIVES["poisson"] = Objective(Task.REGRESSION, Poisson(), divergence)

@@ -10,7 +10,17 @@ from ..formats import Moments, StatsFormat, WideMoments
 from ..limbs import amount, difference, finest_unit, is_wide
 from ..primitives import multiply
 from ..statistics import ROWS, SQUARES, SUM, WEIGHT, Scale, Stats
-from .interface import Parent, bound, deviation, gain, impurity
+from .interface import (
+    OBJECTIVES,
+    Objective,
+    Parent,
+    Task,
+    bound,
+    deviation,
+    gain,
+    impurity,
+    squared_distance,
+)
 
 _ROUNDING = 2.0**-48
 _WIDE_UNITS_LOST = 16.0  # at most, from a row's squares, as its three sums are rounded apart
@@ -99,3 +109,6 @@ def _between_sides(fmt: StatsFormat, total: Stats, left: Stats, swing: float) ->
     if is_wide(fmt):  # the square of a light side's skew could underflow
         return skew / (on_left * on_right) * (skew / weight)
     return skew * skew / (on_left * on_right * weight)
+
+
+OBJECTIVES["squared_error"] = Objective(Task.REGRESSION, SquaredError(), squared_distance)

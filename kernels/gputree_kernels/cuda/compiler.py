@@ -4,12 +4,14 @@ import functools
 import threading
 from types import FunctionType
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numba_cuda_mlir import cuda, extending
 from numba_cuda_mlir._mlir import ir
-from numba_cuda_mlir._mlir.dialects import memref
+from numba_cuda_mlir._mlir.dialects import llvm, memref
 from numba_cuda_mlir._mlir.dialects.func import FuncOp
+from numba_cuda_mlir.lowering import record
 from numba_cuda_mlir.lowering_utilities import index_of
 from numba_cuda_mlir.numba_cuda import types
 from numba_cuda_mlir.numba_cuda.np.numpy_support import from_dtype
@@ -82,6 +84,19 @@ def _construct(builder: Any, target: Any, arguments: Any, keywords: Any) -> None
     builder.lower_build_tuple_expr_assign(target, arguments)
 
 
+class _AlignedAccess:
+    """The compiler takes every record for a packed one, and would load its fields byte by byte."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(llvm, name)
+
+    def load(self, *operands: Any, alignment: int) -> Any:
+        return llvm.load(*operands)
+
+    def store(self, *operands: Any, alignment: int) -> Any:
+        return llvm.store(*operands)
+
+
 def _contiguous(arguments: Any) -> Any:
     """Tell the compiler that arrays have no offset and a last stride of 1.
 
@@ -133,10 +148,15 @@ def _register_new_functions() -> None:
 
 
 def compile_kernel(kernel: CudaKernel, arguments: tuple[Any, ...], capability: str) -> Binary:
-    """Machine code for `run(n_tasks, arguments)`, on GPUs of a compute capability such as "90"."""
+    """Machine code for GPUs of a compute capability such as "90".
+
+    It is `run(counter, tasks_each, arguments)`, and has `tasks_each` tasks, times `counter[0]`
+    unless the counter is empty.
+    """
     body, most_lanes, shared_type = kernel
 
-    def run(n_tasks: int, arguments: Any) -> None:
+    def run(counter: Any, tasks_each: int, arguments: Any) -> None:
+        n_tasks = tasks_each * (counter[0] if counter.shape[0] else 1)
         exchange = cuda.shared.array(MOST_WARPS, np.int64)
         team = Team(compiling.int64(cuda.blockIdx.x), exchange, cuda.shared.array(0, shared_type))
         task, contiguous = team.number, _contiguous(arguments)
@@ -146,8 +166,9 @@ def compile_kernel(kernel: CudaKernel, arguments: tuple[Any, ...], capability: s
             task += cuda.gridDim.x
 
     run.__name__ = run.__qualname__ = body.__name__
-    with _lock:
+    with _lock, mock.patch.object(record, "llvm", _AlignedAccess()):
         _register_new_functions()
         dispatcher = cuda.jit(run, chip=f"sm_{capability}", launch_bounds=most_lanes, **_OPTIONS)
-        compiled = dispatcher.compile(types.void(types.int64, _numba_type(arguments))).metadata
+        signature = types.void(types.int64[::1], types.int64, _numba_type(arguments))
+        compiled = dispatcher.compile(signature).metadata
     return Binary(compiled["func_name"], compiled["cubin"], compiled["ptx"])

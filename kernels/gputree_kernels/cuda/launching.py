@@ -1,6 +1,6 @@
 """Launches compiled kernels through CuPy, on its current GPU and stream.
 
-The compiler's own launcher types every array of a named tuple anew, which takes ten times as long.
+The compiler's own launcher types every array of a named tuple anew, at each launch.
 """
 
 import functools
@@ -13,19 +13,39 @@ from ..caching import kept_on_disk
 from .kernel import Binary, CudaKernel
 
 _STATIC_SHARED_BYTES = 1024
-loaded_functions: dict[tuple[Any, ...], Any] = {}
+_functions: dict[tuple[Any, ...], Any] = {}
 
 
-def launch(
-    kernel: CudaKernel, grid: tuple[int, int, int], shared_bytes: int, arguments: tuple[Any, ...]
-) -> None:
-    """`grid` is the numbers of tasks, of blocks and of each block's threads."""
-    n_tasks, n_blocks, n_lanes = grid
-    parameters, signature = [int(n_tasks)], [cupy.cuda.runtime.getDevice(), kernel]
-    _flatten(arguments, parameters, signature)
-    key = tuple(signature)
-    function = loaded_functions.get(key) or loaded_functions.setdefault(key, _load(key, arguments))
-    function((n_blocks,), (n_lanes,), tuple(parameters), shared_bytes)
+class Launch:
+    """A kernel with its arguments packed, which can be launched any number of times.
+
+    It has `tasks_each` tasks, times what the counter holds when it runs, unless that is empty.
+    """
+
+    def __init__(
+        self,
+        kernel: CudaKernel,
+        counter: Any,
+        tasks_each: int,
+        shared_bytes: int,
+        arguments: tuple[Any, ...],
+    ) -> None:
+        self.kernel, self.arguments, self._shared_bytes = kernel, arguments, shared_bytes
+        words: list[int] = []
+        signature = [cupy.cuda.runtime.getDevice(), kernel]
+        _flatten((counter, tasks_each, arguments), words, signature)
+        if (key := tuple(signature)) not in _functions:
+            _functions[key] = _load(key, arguments)
+        self._function, self._counter = _functions[key].ptr, counter
+        self._words = np.array(words, np.int64)
+        self._pointers = self._words.ctypes.data + 8 * np.arange(len(words))
+        self._parameters = self._pointers.ctypes.data
+
+    def __call__(self, n_blocks: int, n_lanes: int) -> None:
+        grid, stream = (n_blocks, 1, 1, n_lanes, 1, 1), cupy.cuda.get_current_stream().ptr
+        cupy.cuda.driver.launchKernel(
+            self._function, *grid, self._shared_bytes, stream, self._parameters, 0
+        )
 
 
 @functools.cache
@@ -35,7 +55,7 @@ def most_shared_bytes(gpu: int) -> int:
 
 
 def _flatten(arguments: tuple[Any, ...], parameters: list[Any], signature: list[Any]) -> None:
-    """List the arguments as the compiled code takes them, and what its choice depends on.
+    """List the words that the compiled code takes, and what its choice depends on.
 
     An array is an MLIR memref: its address twice, an offset, its shape, and strides in elements.
     """
@@ -53,7 +73,7 @@ def _flatten(arguments: tuple[Any, ...], parameters: list[Any], signature: list[
         elif isinstance(argument, tuple):
             _flatten(argument, parameters, signature)
         elif isinstance(argument, float):
-            parameters.append(float(argument))
+            parameters.append(np.float64(argument).view(np.int64))
             signature.append(float)
         elif isinstance(argument, int | np.integer | np.bool_):
             parameters.append(int(argument))

@@ -92,11 +92,6 @@ def _raise_atomically(array: Array, index: int, value: int) -> None:
     cuda.atomic.max(array, int64(index), value)
 
 
-@variant(primitives.lower_atomically, on="cuda")
-def _lower_atomically(array: Array, index: int, value: int) -> None:
-    cuda.atomic.min(array, int64(index), value)
-
-
 @variant(primitives.multiply, on="cuda")
 def _multiply(a: float, b: float) -> float:
     return libdevice.dmul_rn(np.float64(a), np.float64(b))

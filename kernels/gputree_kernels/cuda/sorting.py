@@ -1,11 +1,28 @@
 """Sorting by a block, and by one thread. Neither takes longer on skewed or repeated keys."""
 
+from typing import NamedTuple
+
 from .. import primitives
 from ..arithmetic import LARGEST, first_at_least
-from ..compiling import Array, compiled, int64, variant
+from ..compiling import Array, Int32s, Int64s, compiled, int64, variant
 from ..primitives import Team, dealt, synchronize, unsigned
 
 _RANKED = 16  # keys that are put in order by comparing each with all, before any merge
+
+
+class MergeSortScratch(NamedTuple):
+    keys: Int64s  # [2, cell]
+    orders: Int32s
+
+
+@variant(primitives.sort_as_team, on="cuda")
+def _sort_as_team(
+    team: Team, keys: Array, are_floats: bool, memory: MergeSortScratch, start: int
+) -> Array:
+    stop = start + len(keys)
+    merge_sort(team, keys, memory.keys[:, start:stop], memory.orders[:, start:stop])
+    synchronize(team)
+    return memory.orders[0][start:stop]
 
 
 @compiled

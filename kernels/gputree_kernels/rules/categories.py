@@ -4,13 +4,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import fields as at
 from ..cells import MISSING_KEY, key_of_float
-from ..compiling import Array, compiled, compiled_once, int64, record, variant
+from ..compiling import (
+    Int32s,
+    Int64s,
+    compiled,
+    compiled_once,
+    int64,
+    record,
+    variant,
+)
 from ..criteria.interface import gain, impurity
 from ..formats import StatsFormat, WideClasses
 from ..limbs import amount, class_and_others, n_statistics
-from ..primitives import bits_of, sort_by_key
+from ..primitives import sort_by_key
+from ..records import MULTIWAY, NO_SPLIT, NONE_MISSING, SUBSET, Candidate, Node
 from ..sequences import Items, ends_value, key_at, with_items
 from ..statistics import (
     FIRST_CLASS,
@@ -31,7 +39,7 @@ from .scoring import Rules, SplitScorer, is_allowed, is_large_enough, least_scor
 FULL_SEARCH_LEVELS = 12
 ORDERING_CLASSES = 8
 FREE_LEVELS = 32
-# A subset's CUT is a bit for each level if this is 0, and otherwise says how many levels to take
+# A subset's cut is a bit for each level if this is 0, and otherwise says how many levels to take
 # in the order of the statistic that stands here.
 _ORDER_SHIFT = 32
 
@@ -47,11 +55,11 @@ class NoLevels(NamedTuple):
 class Levels(NamedTuple):
     """Scratch memory for the levels that occur in a node; missing is the last, if it occurs."""
 
-    stats: Array
-    codes: Array
-    keys: Array
-    order: Array
-    spare: Array
+    stats: Int64s
+    codes: Int64s
+    keys: Int64s
+    order: Int32s
+    spare: Int32s
 
 
 @compiled
@@ -67,7 +75,7 @@ def _no_levels_of(everyones: NoLevels, owner: int) -> NoLevels:
 
 @compiled
 def is_nominal(rules: Rules, feature: int) -> bool:
-    return rules.features[feature, at.N_LEVELS] > 0
+    return rules.features[feature].n_levels > 0
 
 
 @compiled_once
@@ -77,22 +85,22 @@ def rate_categories(
     scorer: SplitScorer,
     items: Items,
     stretch: tuple[int, int],
-    scratch: Array,
-    candidate: Array,
+    scratch: Int64s,
+    candidate: Candidate,
 ) -> None:
     """Write a nominal feature's best split to its candidate."""
     n_levels = _collect(items, stretch, scorer, levels, scratch)
-    candidate[at.SCORE], candidate[at.N_CUTS] = at.NO_SPLIT, 0
-    candidate[at.MISSING_BRANCH] = at.NONE_MISSING
+    candidate.score, candidate.n_cuts = NO_SPLIT, 0
+    candidate.missing_branch = NONE_MISSING
     if rules.is_multiway:
         _rate_multiway(rules, scorer, levels, n_levels, candidate)
     elif _n_classes_present(rules, scorer) > 2 and _n_known(levels, n_levels) <= FULL_SEARCH_LEVELS:
         _try_all_subsets(rules, scorer, levels, n_levels, scratch, candidate)
     else:
         _try_orders(rules, scorer, levels, n_levels, scratch, candidate)
-    if candidate[at.SCORE] < least_score(rules):
-        candidate[at.SCORE] = at.NO_SPLIT
-    candidate[at.CHARGE] = _charge(rules, scorer, _n_known(levels, n_levels))
+    if candidate.score < least_score(rules):
+        candidate.score = NO_SPLIT
+    candidate.charge = _charge(rules, scorer, _n_known(levels, n_levels))
 
 
 @compiled
@@ -110,23 +118,23 @@ def assign_categories(
     scorer: SplitScorer,
     items: Items,
     stretch: tuple[int, int],
-    scratch: Array,
-    node: Array,
+    scratch: Int64s,
+    node: Node,
 ) -> None:
     """Complete a node's split on a nominal feature, and keep its list for `write_list`."""
     n_levels = _collect(items, stretch, scorer, levels, scratch)
     n_known = _n_known(levels, n_levels)
     branches = levels.keys
     if rules.is_multiway:
-        node[at.KIND], node[at.N_CHILDREN] = at.MULTIWAY, n_known if rules.is_c45 else n_levels
+        node.kind, node.n_children = MULTIWAY, n_known if rules.is_c45 else n_levels
         for level in range(n_levels):
             branches[level] = level
     else:
-        node[at.KIND] = at.SUBSET
-        _recall_subset(rules.fmt, levels, n_levels, node[at.CUT])
+        node.kind = SUBSET
+        _recall_subset(rules.fmt, levels, n_levels, node.cut)
     if not rules.is_c45:
-        node[at.MISSING_BRANCH] = branches[n_known] if n_known < n_levels else at.NONE_MISSING
-    node[at.N_LISTED] = n_known
+        node.missing_branch = branches[n_known] if n_known < n_levels else NONE_MISSING
+    node.n_listed = n_known
     for level in range(n_known):
         levels.codes[level] = listing(levels.codes[level], branches[level])
 
@@ -138,19 +146,19 @@ def _never_called(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any) -> Non
 
 
 @compiled
-def write_list(levels: Levels, node: Array, listed: Array) -> None:
-    for place in range(node[at.N_LISTED]):
-        listed[node[at.FIRST_LISTED] + place] = levels.codes[place]
+def write_list(levels: Levels, node: Node, listed: Int64s) -> None:
+    for place in range(node.n_listed):
+        listed[node.first_listed + place] = levels.codes[place]
 
 
 @variant(write_list, NoLevels)
-def _write_nothing(levels: NoLevels, node: Array, listed: Array) -> None:
+def _write_nothing(levels: NoLevels, node: Node, listed: Int64s) -> None:
     pass
 
 
 @compiled
 def _collect(
-    items: Items, stretch: tuple[int, int], scorer: SplitScorer, levels: Levels, scratch: Array
+    items: Items, stretch: tuple[int, int], scorer: SplitScorer, levels: Levels, scratch: Int64s
 ) -> int:
     first, stop = stretch
     n_levels, like = 0, scorer.parent.total
@@ -185,7 +193,7 @@ def _n_classes_present(rules: Rules, scorer: SplitScorer) -> int:
 
 @compiled
 def _rate_multiway(
-    rules: Rules, scorer: SplitScorer, levels: Levels, n_levels: int, candidate: Array
+    rules: Rules, scorer: SplitScorer, levels: Levels, n_levels: int, candidate: Candidate
 ) -> None:
     """C4.5 needs two branches that are large enough. ID3 needs all, and gives missing its own."""
     n_branches = _n_known(levels, n_levels) if rules.is_c45 else n_levels
@@ -195,14 +203,14 @@ def _rate_multiway(
         n_large += int64(is_large_enough(scorer, stats[ROWS], amount(fmt, stats, WEIGHT)))
         remaining += impurity(scorer.criterion, fmt, stats, scorer.parent.scale, rules.logs)
     if n_large >= 2 and (rules.is_c45 or n_large == n_branches):
-        candidate[at.SCORE] = score_of(scorer, max(scorer.parent.impurity - remaining, 0.0))
+        candidate.score = score_of(scorer, max(scorer.parent.impurity - remaining, 0.0))
     whole = amount(fmt, scorer.parent.total, WEIGHT)
     if n_branches < n_levels:
         whole += amount(fmt, levels.stats[n_branches], WEIGHT)
     bits = 0.0
     for level in range(n_levels):
         bits += information_of_part(rules, amount(fmt, levels.stats[level], WEIGHT), whole)
-    candidate[at.SPLIT_INFO] = bits_of(bits)
+    candidate.split_info = bits
 
 
 @compiled
@@ -211,8 +219,8 @@ def _try_all_subsets(
     scorer: SplitScorer,
     levels: Levels,
     n_levels: int,
-    scratch: Array,
-    candidate: Array,
+    scratch: Int64s,
+    candidate: Candidate,
 ) -> None:
     """Visit them in Gray code order, in which each differs from the last by one level."""
     left, subset = blank(scorer.parent.total, scratch, LEFT), 0
@@ -232,8 +240,8 @@ def _try_orders(
     scorer: SplitScorer,
     levels: Levels,
     n_levels: int,
-    scratch: Array,
-    candidate: Array,
+    scratch: Int64s,
+    candidate: Candidate,
 ) -> None:
     """Cut the levels in order of their mean, or of their share of each of the largest classes."""
     total, fmt = scorer.parent.total, rules.fmt
@@ -250,10 +258,10 @@ def _try_orders(
 
 
 @compiled
-def _try_subset(scorer: SplitScorer, left: Stats, recipe: int, candidate: Array) -> None:
+def _try_subset(scorer: SplitScorer, left: Stats, recipe: int, candidate: Candidate) -> None:
     score = score_of(scorer, gain(scorer.criterion, scorer.fmt, scorer.parent, left))
-    if score > candidate[at.SCORE] and is_allowed(scorer, left):
-        candidate[at.SCORE], candidate[at.CUT] = score, recipe
+    if score > candidate.score and is_allowed(scorer, left):
+        candidate.score, candidate.cut = score, recipe
 
 
 @compiled

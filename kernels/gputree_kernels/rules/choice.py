@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .. import fields as at
 from ..arithmetic import LARGEST, SMALLEST, fourth_root, log2, log2_of_count, mix
-from ..compiling import Array, compiled, int64
+from ..compiling import compiled, int64
 from ..limbs import amount
-from ..primitives import bits_of, float_from, multiply
+from ..primitives import multiply
+from ..records import EVERY_BRANCH, NO_SPLIT, THRESHOLD, Candidate, Node, Records, ScoredCut
 from ..statistics import WEIGHT
 from .scoring import C45_SLACK, Rules, SplitScorer, merit_of
 
@@ -15,40 +15,40 @@ LARGEST_CHARGE = 2**60
 
 
 @compiled
-def draw_features(rules: Rules, node: Array, candidates: Array) -> None:
+def draw_features(rules: Rules, node: Node, candidates: Records[Candidate]) -> None:
     """Put the features in a random order that depends only on the seed and the node's path."""
     is_random = rules.max_features < len(candidates)
     for feature in range(len(candidates)):
-        other = mix(node[at.PATH], -1 - feature) % (feature + 1) if is_random else feature
-        candidates[feature, at.DRAW] = candidates[other, at.DRAW]
-        candidates[other, at.DRAW] = feature
+        other = mix(node.path, -1 - feature) % (feature + 1) if is_random else feature
+        candidates[feature].draw = candidates[other].draw
+        candidates[other].draw = feature
 
 
 @compiled
-def is_drawn(rules: Rules, candidate: Array) -> bool:
-    return candidate[at.DRAW] < rules.max_features
+def is_drawn(rules: Rules, candidate: Candidate) -> bool:
+    return candidate.draw < rules.max_features
 
 
 @compiled
-def competes_on_score(rules: Rules, candidate: Array) -> bool:
+def competes_on_score(rules: Rules, candidate: Candidate) -> bool:
     """Whether a feature's best cut matters only if it is also the node's best."""
     return is_drawn(rules, candidate) and not rules.is_c45
 
 
 @compiled
-def net_score(candidate: Array) -> int:
-    return candidate[at.SCORE] - candidate[at.CHARGE]
+def net_score(candidate: Candidate) -> int:
+    return candidate.score - candidate.charge
 
 
 @compiled
-def merge_cut(candidate: Array, other: Array) -> None:
+def merge_cut(candidate: Candidate, other: ScoredCut) -> None:
     """Keep the better of one feature's two cuts; of equals, the lower."""
-    n_cuts = candidate[at.N_CUTS] + other[at.N_CUTS]
-    lead = other[at.SCORE] - candidate[at.SCORE]
-    if lead > 0 or (lead == 0 and other[at.CUT] < candidate[at.CUT]):
-        for field in range(at.CUT_WIDTH):
-            candidate[field] = other[field]
-    candidate[at.N_CUTS] = n_cuts
+    n_cuts = candidate.n_cuts + other.n_cuts
+    lead = other.score - candidate.score
+    if lead > 0 or (lead == 0 and other.cut < candidate.cut):
+        candidate.score, candidate.cut = other.score, other.cut
+        candidate.missing_branch, candidate.split_info = other.missing_branch, other.split_info
+    candidate.n_cuts = n_cuts
 
 
 @compiled
@@ -60,7 +60,9 @@ def information_of_part(rules: Rules, part: float, whole: float) -> float:
 
 
 @compiled
-def choose_split(rules: Rules, scorer: SplitScorer, node: Array, candidates: Array) -> bool:
+def choose_split(
+    rules: Rules, scorer: SplitScorer, node: Node, candidates: Records[Candidate]
+) -> bool:
     """Write the winner's cut to the node, unless the node is to stay a leaf."""
     if rules.is_c45:
         feature = _c45_winner(rules, scorer, candidates)
@@ -75,15 +77,15 @@ def choose_split(rules: Rules, scorer: SplitScorer, node: Array, candidates: Arr
     else:
         score = max(net_score(winner), 0)
         merit = merit_of(scorer, score)
-        is_enough = _reaches(scorer, winner[at.SCORE], rules.min_merit) and _reaches(
+        is_enough = _reaches(scorer, winner.score, rules.min_merit) and _reaches(
             scorer, score, rules.merit_to_beat
         )
     if not is_enough:
         return False
-    node[at.KIND], node[at.FEATURE], node[at.N_CHILDREN] = at.THRESHOLD, feature, 2
-    node[at.CUT], node[at.BELOW], node[at.ABOVE] = winner[at.CUT], SMALLEST, LARGEST
-    node[at.MISSING_BRANCH] = at.EVERY_BRANCH if rules.is_c45 else winner[at.MISSING_BRANCH]
-    node[at.MERIT], node[at.SPLIT_INFO] = bits_of(merit), winner[at.SPLIT_INFO]
+    node.kind, node.feature, node.n_children = THRESHOLD, feature, 2
+    node.cut, node.below, node.above = winner.cut, SMALLEST, LARGEST
+    node.missing_branch = EVERY_BRANCH if rules.is_c45 else winner.missing_branch
+    node.merit, node.split_info = merit, winner.split_info
     return True
 
 
@@ -93,7 +95,7 @@ def _reaches(scorer: SplitScorer, score: int, merit: float) -> bool:
 
 
 @compiled
-def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Array) -> int:
+def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Records[Candidate]) -> int:
     """The best drawn feature, and of equals the lowest; failing that, the next that can split.
 
     One that gains too little comes after those that gain enough, so a charge stops no split.
@@ -101,12 +103,12 @@ def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Array) -> int
     winner, best = int64(-1), int64(SMALLEST)
     for feature in range(len(candidates)):
         candidate = candidates[feature]
-        if candidate[at.SCORE] == at.NO_SPLIT:
+        if candidate.score == NO_SPLIT:
             continue
         rank = net_score(candidate)
         if not is_drawn(rules, candidate):
-            rank = -2 * LARGEST_CHARGE - candidate[at.DRAW]
-        elif not _reaches(scorer, candidate[at.SCORE], rules.min_merit):
+            rank = -2 * LARGEST_CHARGE - candidate.draw
+        elif not _reaches(scorer, candidate.score, rules.min_merit):
             rank = int64(-2 * LARGEST_CHARGE)
         if rank > best:
             winner, best = feature, rank
@@ -114,44 +116,44 @@ def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Array) -> int
 
 
 @compiled
-def _c45_winner(rules: Rules, scorer: SplitScorer, candidates: Array) -> int:
+def _c45_winner(rules: Rules, scorer: SplitScorer, candidates: Records[Candidate]) -> int:
     """The best gain ratio among the features that gain at least the average."""
     n_averaged, total = 0, 0.0
     n_drawn = max(rules.max_features, _first_useful_draw(candidates) + 1)
     for feature in range(len(candidates)):
         gain = _c45_gain(rules, scorer, candidates[feature])
-        is_averaged = rules.features[feature, at.IS_AVERAGED] != 0
-        if gain >= 0.0 and is_averaged and candidates[feature, at.DRAW] < n_drawn:
+        is_averaged = rules.features[feature].is_averaged != 0
+        if gain >= 0.0 and is_averaged and candidates[feature].draw < n_drawn:
             n_averaged, total = n_averaged + 1, total + gain
     winner, best = int64(-1), 0.0
     for feature in range(len(candidates) if n_averaged else 0):
         candidate = candidates[feature]
         gain = _c45_gain(rules, scorer, candidate)
         if gain >= max(total / n_averaged - C45_AVERAGE_SLACK, 0.0):
-            information = float_from(candidate[at.SPLIT_INFO])
+            information = candidate.split_info
             has_information = information * _user_weight(scorer) > C45_SLACK
             ratio = gain / information if has_information else 0.0
-            if ratio > best + C45_SLACK and candidate[at.DRAW] < n_drawn:
+            if ratio > best + C45_SLACK and candidate.draw < n_drawn:
                 winner, best = feature, ratio
     return winner
 
 
 @compiled
-def _first_useful_draw(candidates: Array) -> int:
+def _first_useful_draw(candidates: Records[Candidate]) -> int:
     first = len(candidates)
     for feature in range(len(candidates)):
-        if candidates[feature, at.SCORE] != at.NO_SPLIT:
-            first = min(first, candidates[feature, at.DRAW])
+        if candidates[feature].score != NO_SPLIT:
+            first = min(first, candidates[feature].draw)
     return first
 
 
 @compiled
-def _c45_gain(rules: Rules, scorer: SplitScorer, candidate: Array) -> float:
+def _c45_gain(rules: Rules, scorer: SplitScorer, candidate: Candidate) -> float:
     """Bits gained per unit of weight, less the cost of naming a threshold; -1 if invalid."""
-    if candidate[at.SCORE] == at.NO_SPLIT:
+    if candidate.score == NO_SPLIT:
         return -1.0
-    gain = np.float64(candidate[at.SCORE]) / scorer.points / scorer.parent.scale.weight
-    n_cuts = candidate[at.N_CUTS]
+    gain = np.float64(candidate.score) / scorer.points / scorer.parent.scale.weight
+    n_cuts = candidate.n_cuts
     net = (gain - log2_of_count(rules.logs, n_cuts)) / _user_weight(scorer)
     if n_cuts and net <= C45_SLACK:
         return -1.0

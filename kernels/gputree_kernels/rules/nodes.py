@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from .. import fields as at
 from ..arithmetic import EXPONENT_BIAS, LARGEST, SMALLEST, exponent_above, mix, power_of_two
 from ..cells import float_of_key, key_of_float
-from ..compiling import Array, compiled, compiled_once, int64, variant
+from ..compiling import Int64s, compiled, compiled_once, int64, variant
 from ..criteria.error import minority
 from ..criteria.interface import deviation, mean_impurity, row_loss
 from ..formats import Moments, StatsFormat
 from ..limbs import LIMB, amount, peel_limb, place_of
 from ..primitives import bits_of, float_from, multiply, unsigned
+from ..records import IS_MISSING, LEAF, THRESHOLD, Node
 from ..rows import Outcomes, weight_of
 from ..statistics import (
     ROWS,
@@ -19,13 +19,16 @@ from ..statistics import (
     Sample,
     Scale,
     Stats,
+    as_stats,
     scale_of,
     scaled_mean,
     scaled_value,
     scaled_weight,
+    store,
     unscaled,
 )
-from .scoring import C45_SLACK, Rules, parent_of, totals_of
+from ..workspace import NodeTable
+from .scoring import C45_SLACK, Rules, parent_of
 
 _WEIGHT_BITS = 60  # scaled values are below 2, so a node's sum of squares stays below 2**62
 # Scales move in steps of this many bits, so that most children share their parent's and one of
@@ -69,16 +72,16 @@ def scale_for(rules: Rules, extent: Extent, n_rows: int) -> Scale:
 
 
 @compiled
-def note_scale(node: Array, scale: Scale) -> None:
-    node[at.WEIGHT_SCALE], node[at.VALUE_SCALE] = bits_of(scale.weight), bits_of(scale.value)
-    node[at.ORIGIN] = bits_of(scale.origin)
+def note_weighing(node: Node, extent: Extent, scale: Scale, loss: int, remainder: int) -> None:
+    node.weight_scale, node.value_scale, node.origin = scale.weight, scale.value, scale.origin
+    node.is_constant, node.loss, node.remainder = int64(extent[0] == extent[1]), loss, remainder
 
 
 @compiled
 def loss_and_remainder(
     fmt: StatsFormat, rules: Rules, outcomes: Outcomes, row: int, sample: Sample, scale: Scale
 ) -> tuple[int, int]:
-    """What a row adds to its node's LOSS and REMAINDER."""
+    """What a row adds to its node's loss and remainder."""
     return int64(0), int64(0)
 
 
@@ -105,66 +108,74 @@ def add_deviation(
 
 
 @compiled
-def settle(rules: Rules, node: Array) -> None:
-    """Once a node has its totals, give it its impurity and say whether it may split."""
-    total, fmt = totals_of(rules, node), rules.fmt
-    parent = parent_of(rules, node, total)
-    slack = C45_SLACK * rules.is_c45
+def _is_pure(rules: Rules, node: Node, total: Stats) -> bool:
     if rules.is_regression:
-        is_pure = node[at.LOWEST] == node[at.HIGHEST]
-    else:
-        is_pure = minority(fmt, total) <= slack * parent.scale.weight
-    impurity = 0.0 if is_pure else mean_impurity(rules.criterion, fmt, parent, node[at.LOSS])
-    node[at.IMPURITY] = bits_of(impurity)
-    node[at.IS_OPEN] = int64(
-        not is_pure
-        and node[at.DEPTH] < rules.max_depth
+        return node.is_constant != 0
+    return minority(rules.fmt, total) <= C45_SLACK * rules.is_c45 * node.weight_scale
+
+
+@compiled
+def impurity_of(rules: Rules, node: Node, totals: Int64s) -> float:
+    total = as_stats(rules.fmt, totals)
+    if _is_pure(rules, node, total):
+        return 0.0
+    return mean_impurity(rules.criterion, rules.fmt, parent_of(rules, node, total), node.loss)
+
+
+@compiled_once
+def settle(rules: Rules, node: Node, totals: Int64s) -> None:
+    """Once a node has its totals, say whether it may split. The criterion has no part in that."""
+    total, least_weight = as_stats(rules.fmt, totals), 2 * rules.min_leaf_weight
+    weight = amount(rules.fmt, total, WEIGHT) / node.weight_scale
+    node.is_open = int64(
+        not _is_pure(rules, node, total)
+        and node.depth < rules.max_depth
+        and node.least_merit >= rules.merit_to_beat
         and total[ROWS] >= max(rules.min_split_rows, 2 * rules.min_leaf_rows)
-        and amount(fmt, total, WEIGHT) / parent.scale.weight >= 2 * rules.min_leaf_weight - slack
+        and weight >= least_weight - C45_SLACK * rules.is_c45
     )
 
 
 @compiled_once
-def open_children(rules: Rules, node: Array, tally: Array, children: Array) -> None:
-    """Complete a split and start its children from `tally`, the statistics of each branch.
+def open_children(rules: Rules, table: NodeTable, node: Node, tally: Int64s) -> int:
+    """Complete a split and start its children from `tally`, the statistics of each branch in turn.
 
-    The tally's next row is for the rows that go down every branch. The children's totals are
-    final only if the statistics are plain counts.
+    After those come the statistics of the rows that go down every branch. The children's totals
+    are final only if they are plain counts. Returns how many entries the children have.
     """
-    n_children = len(children)
-    known, heaviest, most = 0.0, 0, 0.0
-    for branch in range(n_children):
-        weight = amount(rules.fmt, tally[branch], WEIGHT)
+    width, known, heaviest, most, n_entries = rules.fmt.width, 0.0, 0, 0.0, int64(0)
+    for branch in range(node.n_children):
+        weight = amount(rules.fmt, tally[branch * width :], WEIGHT)
         known += weight
         if weight >= most:
             heaviest, most = branch, weight
-    least_merit = min(float_from(node[at.LEAST_MERIT]), float_from(node[at.MERIT]))
-    for branch in range(n_children):
-        child = children[branch]
-        for field in range(at.TOTALS):
-            child[field] = 0
-        for k in range(tally.shape[1]):
-            child[at.TOTALS + k] = tally[branch, k]
-        child[at.SIZE] += tally[n_children, ROWS]
-        child[at.SHARE] = bits_of(amount(rules.fmt, tally[branch], WEIGHT) / known)
-        child[at.DEPTH], child[at.PATH] = node[at.DEPTH] + 1, mix(node[at.PATH], branch)
-        child[at.LEAST_MERIT] = bits_of(least_merit)
-        child[at.LOWER], child[at.UPPER] = node[at.LOWER], node[at.UPPER]
-        note_scale(child, scale_of(node))
-    _narrow_limits(rules, node, tally, children)
-    if node[at.KIND] == at.THRESHOLD and node[at.MISSING_BRANCH] == 1 and node[at.ABOVE] == LARGEST:
-        node[at.KIND] = at.IS_MISSING
-    if node[at.MISSING_BRANCH] < 0:
-        node[at.MISSING_BRANCH] = heaviest
+    for branch in range(node.n_children):
+        child = table.nodes[node.first_child + branch]
+        total = table.totals[node.first_child + branch]
+        store(tally[branch * width : (branch + 1) * width], total)
+        total[ROWS] += tally[node.n_children * width + ROWS]
+        child.n_rows, child.share = total[ROWS], amount(rules.fmt, total, WEIGHT) / known
+        child.depth, child.path = node.depth + 1, mix(node.path, branch)
+        child.least_merit = min(node.least_merit, node.merit)
+        child.lower, child.upper = node.lower, node.upper
+        child.kind, child.first_listed, child.n_listed = LEAF, 0, 0
+        note_weighing(child, no_extent(), scale_of(node), 0, 0)
+        n_entries += child.n_rows
+    _narrow_limits(rules, table, node)
+    if node.kind == THRESHOLD and node.missing_branch == 1 and node.above == LARGEST:
+        node.kind = IS_MISSING
+    if node.missing_branch < 0:
+        node.missing_branch = heaviest
+    return n_entries
 
 
 @compiled
-def _narrow_limits(rules: Rules, node: Array, tally: Array, children: Array) -> None:
+def _narrow_limits(rules: Rules, table: NodeTable, node: Node) -> None:
     """Under a monotonic constraint, neither side may later cross the middle of the two means."""
-    trend = rules.features[node[at.FEATURE], at.TREND]
+    trend, left = rules.features[node.feature].trend, node.first_child
     if trend != 0:
-        on_left = unscaled(scaled_mean(rules.fmt, tally[0]), scale_of(node))
-        on_right = unscaled(scaled_mean(rules.fmt, tally[1]), scale_of(node))
-        middle = bits_of(multiply(on_left, 0.5) + multiply(on_right, 0.5))
-        children[0, at.UPPER if trend > 0 else at.LOWER] = middle
-        children[1, at.LOWER if trend > 0 else at.UPPER] = middle
+        on_left = unscaled(scaled_mean(rules.fmt, table.totals[left]), scale_of(node))
+        on_right = unscaled(scaled_mean(rules.fmt, table.totals[left + 1]), scale_of(node))
+        middle = multiply(on_left, 0.5) + multiply(on_right, 0.5)
+        table.nodes[left + int64(trend < 0)].upper = middle
+        table.nodes[left + int64(trend > 0)].lower = middle

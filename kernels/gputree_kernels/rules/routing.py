@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from .. import fields as at
 from ..arithmetic import select
-from ..compiling import Array, compiled, int64, record
+from ..compiling import Int64s, compiled, int64, record
 from ..primitives import unsigned
+from ..records import EVERY_BRANCH, Node
 
 BRANCH_BITS = 32
 _BRANCH_MASK = 2**BRANCH_BITS - 1
@@ -26,12 +26,12 @@ def listing(category: Any, branch: Any) -> Any:
 
 
 @compiled
-def test_of(node: Array) -> Test:
+def test_of(node: Node) -> Test:
     """While growing, a row that goes down every branch is given the one after the last."""
-    missing_branch = node[at.MISSING_BRANCH]
-    if missing_branch == at.EVERY_BRANCH:
-        missing_branch = node[at.N_CHILDREN]
-    return Test(node[at.CUT], missing_branch, node[at.FIRST_LISTED], node[at.N_LISTED])
+    missing_branch = node.missing_branch
+    if missing_branch == EVERY_BRANCH:
+        missing_branch = node.n_children
+    return Test(node.cut, missing_branch, node.first_listed, node.n_listed)
 
 
 @compiled
@@ -40,7 +40,7 @@ def threshold_branch(value: Any, threshold: Any, is_missing: bool, missing_branc
 
 
 @compiled
-def branch_of(test: Test, listed: Array, key: int, is_missing: bool) -> int:
+def branch_of(test: Test, listed: Int64s, key: int, is_missing: bool) -> int:
     if test.n_listed == 0:
         return threshold_branch(key, test.cut, is_missing, test.missing_branch)
     low, size = test.first_listed, test.n_listed

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import fields as at
 from ..arithmetic import fourth_root
-from ..compiling import Array, compiled, int64, record
+from ..compiling import Floats, Int64s, compiled, int64, record
 from ..criteria.interface import Criterion, Parent, bound, ceiling, further_scale, impurity
 from ..formats import StatsFormat
 from ..limbs import amount, difference, is_wide
-from ..primitives import float_from, multiply
+from ..primitives import multiply
+from ..records import NO_SPLIT, FeatureRule, Node, Records
 from ..statistics import (
     KNOWN,
     ROWS,
@@ -40,8 +40,8 @@ class Rules(NamedTuple):
 
     criterion: Criterion
     fmt: StatsFormat
-    features: Array
-    logs: Array
+    features: Records[FeatureRule]
+    logs: Floats
     is_scaled: int  # false if every weight is 1 and the statistics are plain counts
     is_regression: int
     is_multiway: int  # whether a nominal feature gets a branch for each level
@@ -53,8 +53,12 @@ class Rules(NamedTuple):
     n_declared_classes: int
     min_leaf_weight: float
     min_merit: float  # of a split's whole gain
-    merit_to_beat: float  # a split with less MERIT would not be among `max_leaf_nodes`
+    merit_to_beat: float  # a split with less merit would not be among `max_leaf_nodes`
     category_penalty: float
+
+    def for_any_criterion(self) -> "Rules":
+        """For a kernel that scores nothing, and so need not be compiled for each criterion."""
+        return self._replace(criterion=0)
 
 
 @record
@@ -73,19 +77,15 @@ class SplitScorer(NamedTuple):
 
 
 @compiled
-def totals_of(rules: Rules, node: Array) -> Stats:
-    return as_stats(rules.fmt, node[at.TOTALS :])
-
-
-@compiled
-def parent_of(rules: Rules, node: Array, total: Stats) -> Parent:
+def parent_of(rules: Rules, node: Node, total: Stats) -> Parent:
     scale = scale_of(node)
     mixture = impurity(rules.criterion, rules.fmt, total, scale, rules.logs)
     return Parent(total, mixture, scale, rules.logs)
 
 
 @compiled
-def scorer_of(rules: Rules, node: Array, total: Stats) -> SplitScorer:
+def scorer_of(rules: Rules, node: Node, totals: Int64s) -> SplitScorer:
+    total = as_stats(rules.fmt, totals)
     parent = parent_of(rules, node, total)
     fmt = rules.fmt
     least = _LEAST_WIDE_CEILING if is_wide(fmt) else _LEAST_CEILING * amount(fmt, total, WEIGHT)
@@ -98,14 +98,14 @@ def scorer_of(rules: Rules, node: Array, total: Stats) -> SplitScorer:
         rules.min_leaf_rows,
         multiply(rules.min_leaf_weight - C45_SLACK * rules.is_c45, parent.scale.weight),
         int64(0),
-        float_from(node[at.LOWER]),
-        float_from(node[at.UPPER]),
+        node.lower,
+        node.upper,
     )
 
 
 @compiled
 def for_feature(
-    rules: Rules, scorer: SplitScorer, feature: int, missing: Stats, scratch: Array
+    rules: Rules, scorer: SplitScorer, feature: int, missing: Stats, scratch: Int64s
 ) -> SplitScorer:
     """C4.5 divides only the rows whose value is known, and asks more of a threshold's sides."""
     parent, min_weight = scorer.parent, scorer.min_weight
@@ -113,7 +113,7 @@ def for_feature(
     if rules.is_c45:
         total = combined(total, -1, missing, scratch, KNOWN)
         mixture = impurity(rules.criterion, rules.fmt, total, parent.scale, rules.logs)
-        if rules.features[feature, at.N_LEVELS] == 0:
+        if rules.features[feature].n_levels == 0:
             min_weight = multiply(_c45_side(rules, total, parent), parent.scale.weight)
     return SplitScorer(
         scorer.criterion,
@@ -122,7 +122,7 @@ def for_feature(
         scorer.points,
         scorer.min_rows,
         min_weight,
-        rules.features[feature, at.TREND],
+        rules.features[feature].trend,
         scorer.lower,
         scorer.upper,
     )
@@ -144,7 +144,7 @@ def least_score(rules: Rules) -> int:
 @compiled
 def score_of(scorer: SplitScorer, gain: float) -> int:
     if gain < 0.0:
-        return at.NO_SPLIT
+        return NO_SPLIT
     return int64(min(multiply(gain, scorer.points) + 0.5, np.float64(PERFECT_SCORE)))
 
 

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import fields as at
-from ..compiling import Array, compiled, int64, record, variant
+from ..compiling import Int64s, compiled, int64, record, variant
 from ..criteria.interface import gain
 from ..formats import StatsFormat, Wide
 from ..limbs import amount
-from ..primitives import bits_of
+from ..records import NO_SPLIT, NONE_MISSING, ScoredCut
 from ..sequences import Items, ends_value, is_one_value, key_at, weight_at, with_items
 from ..statistics import AFTER, LEFT, ROWS, WEIGHT, Stats, combined, copied
 from .choice import information_of_part
@@ -50,14 +49,14 @@ def best_cut(
     before: Stats,
     missing: Stats,
     floor: int,
-    scratch: Array,
+    scratch: Int64s,
 ) -> tuple[Cut, float]:
     """The best cut after an item of the stretch that scores at least `floor`, if there is one.
 
     Also returns a gain that no cut inside an item can pass and still reach `floor`.
     """
     zero = int64(0)
-    best, reach = Cut(int64(at.NO_SPLIT), zero, zero, 0.0), -np.inf
+    best, reach = Cut(int64(NO_SPLIT), zero, zero, 0.0), -np.inf
     for takes_missing in range(n_directions(rules, missing)):
         left = combined(before, takes_missing, missing, scratch, LEFT)
         for first in range(stretch[0], stretch[1], SPAN):
@@ -116,7 +115,7 @@ def count_cuts(
     items: Items,
     stretch: tuple[int, int],
     before: Stats,
-    scratch: Array,
+    scratch: Int64s,
 ) -> int:
     """How many thresholds C4.5 may choose from, for which it charges the feature."""
     return (
@@ -133,7 +132,7 @@ def _count_cuts(
     items: Items,
     stretch: tuple[int, int],
     before: Stats,
-    scratch: Array,
+    scratch: Int64s,
 ) -> int:
     count, least = int64(0), max(int64(np.ceil(min(scorer.min_weight, 2.0**62))), 1)
     weight, most = before[WEIGHT], scorer.parent.total[WEIGHT] - least
@@ -150,7 +149,7 @@ def _count_wide_cuts(
     items: Items,
     stretch: tuple[int, int],
     before: Stats,
-    scratch: Array,
+    scratch: Int64s,
 ) -> int:
     count, left = int64(0), copied(before, scratch, LEFT)
     for position in range(stretch[0], stretch[1]):
@@ -161,17 +160,17 @@ def _count_wide_cuts(
 
 @compiled
 def note_cut(
-    rules: Rules, scorer: SplitScorer, items: Items, cut: Cut, missing: Stats, candidate: Array
+    rules: Rules, scorer: SplitScorer, items: Items, cut: Cut, missing: Stats, candidate: ScoredCut
 ) -> None:
-    candidate[at.SCORE] = cut.score
-    if cut.score == at.NO_SPLIT:
+    candidate.score = cut.score
+    if cut.score == NO_SPLIT:
         return
-    candidate[at.CUT] = key_at(items, cut.position)
-    candidate[at.MISSING_BRANCH] = 1 - cut.takes_missing if missing[ROWS] else at.NONE_MISSING
+    candidate.cut = key_at(items, cut.position)
+    candidate.missing_branch = 1 - cut.takes_missing if missing[ROWS] else NONE_MISSING
     if rules.is_c45:
         known = amount(scorer.fmt, scorer.parent.total, WEIGHT)
         unknown = amount(scorer.fmt, missing, WEIGHT)
         whole = known + unknown
         bits = information_of_part(rules, cut.left_weight, whole)
         bits += information_of_part(rules, known - cut.left_weight, whole)
-        candidate[at.SPLIT_INFO] = bits_of(bits + information_of_part(rules, unknown, whole))
+        candidate.split_info = bits + information_of_part(rules, unknown, whole)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from ..compiling import Array
+from ..compiling import Array, Int64s
 
 
 class Binning(NamedTuple):
     """All features' bins, end to end. Each feature's last bin is for missing values."""
 
-    first_bin: Array  # and then the number of bins
-    edges: Array  # each bin's largest key
+    first_bin: Int64s  # and then the number of bins
+    edges: Int64s  # each bin's largest key
     is_single: Array  # whether a bin has room for only one key

@@ -1,21 +1,32 @@
 """What both processors' histogram kernels do with a row, and with a team's own sums."""
 
-from ..compiling import Array, compiled, int64
+from ..compiling import Array, Int64s, compiled, int64
 from ..formats import StatsFormat
-from ..primitives import Team, add_atomically, add_in_team, dealt, synchronize, unsigned
-from ..rows import Rows, fraction_of
+from ..primitives import (
+    Team,
+    add_atomically,
+    add_in_team,
+    dealt,
+    lane,
+    sum_before_lane,
+    synchronize,
+    team_max,
+    team_sum,
+    unsigned,
+)
+from ..rows import Outcomes
 from ..sequences import holds_counts
 from ..statistics import FIRST_CLASS, Sample, Scale, deposit, sample_of
 
 
 @compiled
 def sample_for(
-    sums: Array, fmt: StatsFormat, rows: Rows, entry: int, row: int, scale: Scale
+    sums: Array, fmt: StatsFormat, outcomes: Outcomes, row: int, fraction: float, scale: Scale
 ) -> Sample:
     """What an entry adds to a bin of `sums`."""
     if holds_counts(sums):
-        return int64(1), int64(rows.outcomes.labels[unsigned(row)]), int64(0)
-    return sample_of(fmt, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
+        return int64(1), int64(outcomes.labels[unsigned(row)]), int64(0)
+    return sample_of(fmt, outcomes, row, fraction, scale)
 
 
 @compiled
@@ -41,3 +52,11 @@ def hand_in(team: Team, sums: Array, size: int, totals: Array) -> None:
     for place in dealt(0, size):
         if sums[place]:
             add_atomically(totals, place, sums[place])
+
+
+@compiled
+def claim_as_team(team: Team, counters: Int64s, counter: int, wanted: int) -> int:
+    """Raise a counter by what all the lanes want, and return where this lane's part starts."""
+    total = team_sum(team, wanted)
+    start = add_atomically(counters, counter, total) if lane() == 0 and total else int64(0)
+    return team_max(team, start) + sum_before_lane(team, wanted)

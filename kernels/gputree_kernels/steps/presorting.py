@@ -6,11 +6,11 @@ visited depth first and last child first, so each buffer is a stack.
 
 from typing import NamedTuple
 
-from .. import fields as at
 from ..arithmetic import first_at_least, select
 from ..cells import FLOAT, MISSING_KEY, Source, is_missing, layout_of, read_key
-from ..compiling import Array, compiled, compiled_once, int64, record
+from ..compiling import Array, Floats, Int32s, Int64s, compiled, compiled_once, int64, record
 from ..primitives import dealt, sort_by_key, unsigned
+from ..records import Node, Records
 from ..rows import Entries, fraction_of
 from .coding import Binning
 
@@ -19,19 +19,18 @@ from .coding import Binning
 class Presorted(NamedTuple):
     """A cell is an index among the entries of the subtree's root."""
 
-    rows: Array  # of each cell
-    keys: Array  # [feature, cell]
-    groups: Array  # the keys between which cuts may fall: bin edges, or `keys` itself if exact
-    lists: Array  # [buffer, feature, place]: cells in order; a further "feature" is unordered
-    fractions: Array  # [buffer, place] of the unordered list
+    rows: Int32s  # of each cell
+    keys: Int64s  # [feature, cell]
+    groups: Int64s  # the keys between which cuts may fall: bin edges, or `keys` itself if exact
+    lists: Int32s  # [buffer, feature, place]: cells in order; a further "feature" is unordered
+    fractions: Floats  # [buffer, place] of the unordered list
     # The rest describe the node at hand.
-    cell_fractions: Array
-    samples: Array
-    branches: Array
-    classes: Array  # each class's number among those that are present
-    totals: Array  # over those classes
-    candidates: Array
-    tally: Array
+    cell_fractions: Floats
+    samples: Int64s
+    branches: Int32s
+    classes: Int64s  # each class's number among those that are present
+    totals: Int64s  # over those classes
+    tally: Int64s
 
 
 @compiled
@@ -47,29 +46,28 @@ def presorted_of(all_: Presorted, team: int) -> Presorted:
         all_.branches[team],
         all_.classes[team],
         all_.totals[team],
-        all_.candidates[team],
         all_.tally[team],
     )
 
 
 @compiled
-def list_of(presorted: Presorted, node: Array, feature: int) -> Array:
-    cells = presorted.lists[unsigned(node[at.DEPTH] & 1), unsigned(feature)]
-    return cells[node[at.START] : node[at.START] + node[at.SIZE]]
+def list_of(presorted: Presorted, node: Node, feature: int) -> Array:
+    cells = presorted.lists[unsigned(node.depth & 1), unsigned(feature)]
+    return cells[node.start : node.start + node.n_rows]
 
 
 @compiled
-def members_of(presorted: Presorted, node: Array) -> Array:
+def members_of(presorted: Presorted, node: Node) -> Array:
     return list_of(presorted, node, len(presorted.keys))
 
 
 @compiled
-def fractions_of(presorted: Presorted, node: Array) -> Array:
-    return presorted.fractions[node[at.DEPTH] & 1][node[at.START] :]
+def fractions_of(presorted: Presorted, node: Node) -> Array:
+    return presorted.fractions[node.depth & 1][node.start :]
 
 
 @compiled
-def load_members(presorted: Presorted, entries: Entries, first: int, root: Array) -> None:
+def load_members(presorted: Presorted, entries: Entries, first: int, root: Node) -> None:
     members, fractions = members_of(presorted, root), fractions_of(presorted, root)
     for cell in dealt(0, len(members)):
         presorted.rows[cell], members[cell] = entries.rows[first + cell], cell
@@ -78,7 +76,7 @@ def load_members(presorted: Presorted, entries: Entries, first: int, root: Array
 
 @compiled
 def load_feature(
-    presorted: Presorted, source: Source, binning: Binning, root: Array, feature: int, spare: Array
+    presorted: Presorted, source: Source, binning: Binning, root: Node, feature: int, spare: Array
 ) -> None:
     """Read one feature's keys and sort its list, with the missing cells last."""
     layout, keys = layout_of(source, feature), presorted.keys[feature]
@@ -115,15 +113,15 @@ def n_known_in(source: Source, feature: int, order: Array, keys: Array) -> int:
 
 @compiled
 def deal_list(
-    presorted: Presorted, node: Array, children: Array, feature: int, cursors: Array
+    presorted: Presorted, node: Node, children: Records[Node], feature: int, cursors: Array
 ) -> None:
     """Copy one of a node's lists to its children, keeping its order."""
     cells, branches = list_of(presorted, node, feature), presorted.branches
-    dealt_to = presorted.lists[unsigned(1 - (node[at.DEPTH] & 1)), unsigned(feature)]
-    if children[0, at.SIZE] + children[1, at.SIZE] != len(cells) or len(children) > 2:
+    dealt_to = presorted.lists[unsigned(1 - (node.depth & 1)), unsigned(feature)]
+    if children[0].n_rows + children[1].n_rows != len(cells) or len(children) > 2:
         _deal_widely(cells, branches, children, cursors, dealt_to)
         return
-    left, right = children[0, at.START], children[1, at.START]
+    left, right = children[0].start, children[1].start
     for place in range(len(cells)):
         cell = cells[place]
         branch = int64(branches[unsigned(cell)])
@@ -133,11 +131,11 @@ def deal_list(
 
 @compiled_once
 def _deal_widely(
-    cells: Array, branches: Array, children: Array, cursors: Array, dealt_to: Array
+    cells: Array, branches: Array, children: Records[Node], cursors: Array, dealt_to: Array
 ) -> None:
     n_children = len(children)
     for child in range(n_children):
-        cursors[child] = children[child, at.START]
+        cursors[child] = children[child].start
     for place in range(len(cells)):
         branch = int64(branches[unsigned(cells[place])])
         for child in range(0 if branch == n_children else branch, min(branch + 1, n_children)):

@@ -1,101 +1,157 @@
-"""Looks inside the marked bins: gathers their cells and, once they are sorted, sweeps them."""
+"""Looks inside a run: cuts it into finer bins, bounds those, and sorts only what survives."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .. import fields as at
-from ..cells import layout_of, prefetch_cell, read_key
-from ..compiling import Array, compiled, int64
+import numpy as np
+
+from .. import counters as at
+from ..arithmetic import LARGEST, SMALLEST
+from ..cells import FLOAT, Layout, float_of_key, layout_of, prefetch_cell, read_key
+from ..compiling import Int32s, Int64s, compiled, int64, record
 from ..formats import StatsFormat
-from ..primitives import Team, add_atomically, dealt, lowest_bit, team_sum, unsigned, worker
-from ..rows import (
-    LOOKAHEAD,
-    Entries,
-    Rows,
-    coming_row,
-    fraction_of,
-    prefetch_code,
-    prefetch_outcome,
-    row_of,
+from ..primitives import (
+    Team,
+    add_atomically,
+    add_in_team,
+    dealt,
+    lane,
+    multiply,
+    sort_as_team,
+    stretch,
+    synchronize,
+    team_max,
+    unsigned,
+    worker,
 )
-from ..rules.scoring import Rules
-from ..sequences import Cells, put_sample, with_items
-from ..statistics import BEFORE, blank, sample_of, scale_of
+from ..rows import LOOKAHEAD, Rows, fraction_of, prefetch_outcome, row_of
+from ..rules.scoring import Rules, SplitScorer, gain_needed, least_score
+from ..rules.thresholds import best_cut
+from ..sequences import Bins, Cells, put_sample, with_items
+from ..statistics import (
+    OWN,
+    PASSED,
+    Scale,
+    Stats,
+    blank,
+    combined,
+    deposit,
+    of_all_lanes,
+    sample_of,
+)
+from ..workspace import NO_RUN, Marks, NodeTable, Search
 from .coding import Binning
-from .scanning import NO_RUN, Search, feature_in_node, floor_for, sweep_as_team
+from .counting import clear
+from .marking import mark_reaching
+from .scanning import before_lane, feature_in_node, floor_for, raise_floor, sweep_as_team
 
-_GROUP_FEATURES = 32  # whose codes are looked at in one visit to a row
+_MOST_PASSES = 8  # of finer bins, for keys that are skewed beyond reason
+_LEAST_BINS = 4  # a run has about a sum for each cell in its finer bins, or else is sorted
 
 
-class Round(NamedTuple):
-    """The runs that start from `first` up to `stop`: as many as there is memory for."""
+def n_finer_bins(width: int) -> int:
+    """At most. With many classes there is room for fewer."""
+    return min(128, 4096 // width)
 
-    runs: Array
-    first: int
-    stop: int
-    members: Array  # each run's entries, from its start less `first`
+
+class RunScratch(NamedTuple):
+    """Room for cells: `own_cells` for each team, which stay in its cache, and then a round's."""
+
+    own_cells: int
+    keys: Int64s
+    samples: Int64s
+    sorting: Any  # what `sort_as_team` needs
+    sums: Int64s  # [team]: finer bins
+    marked: Int32s  # [team, finer bin], and then a count of survivors
+
+
+@record
+class Grid(NamedTuple):
+    """Finer bins of equal width. They need not be the same on every processor."""
+
+    lowest: int
+    are_floats: bool
+    scale: float  # bins to a unit of `_distance`; 0 if the keys are too close
+    n_bins: int
 
 
 @compiled
-def is_in_round(round_: Round, run: Array) -> bool:
-    return round_.first <= run[at.RUN_START] and run[at.RUN_START] < round_.stop
-
-
-@compiled
-def gather_runs(
+def refine_runs(
     task: int,
     team: Team,
-    entries: Entries,
-    codes: Array,
-    tiles: Array,
-    first_bins: Array,
-    candidates: Array,
-    runs_of: Array,
-    round_: Round,
+    rules: Rules,
+    binning: Binning,
+    table: NodeTable,
+    search: Search,
+    lane_scratch: Int64s,
+    marks: Marks,
+    rows: Rows,
+    memory: RunScratch,
 ) -> None:
-    """A team adds the entries of one tile to the runs that their cells fall in."""
-    tile, runs, n_features = tiles[task], round_.runs, len(first_bins) - 1
-    run_of, stop = runs_of[tile[at.TILE_NODE]], tile[at.TILE_STOP]
-    for group in range(0, n_features, _GROUP_FEATURES):
-        wanted = int64(0)
-        for feature in dealt(group, min(group + _GROUP_FEATURES, n_features)):
-            is_wanted = _has_runs_in(round_, candidates[tile[at.TILE_NODE], feature])
-            wanted |= int64(is_wanted) << (feature - group)
-        wanted = team_sum(team, wanted)
-        for entry in dealt(tile[at.TILE_START], stop if wanted else 0):
-            prefetch_code(codes, coming_row(entries, entry, stop), group + lowest_bit(wanted))
-            row, left = unsigned(row_of(entries, entry)), wanted
-            while left:
-                column, left = unsigned(group + lowest_bit(left)), left & (left - 1)
-                number = run_of[unsigned(first_bins[column] + int64(codes[row, column]))]
-                if number != NO_RUN and is_in_round(round_, runs[number]):
-                    run = runs[number]
-                    place = run[at.RUN_START] + add_atomically(run, at.RUN_FILLED, 1)
-                    round_.members[place - round_.first] = entry
+    """A team writes to one run the best cut among its cells, if that could be the node's best."""
+    run, scratch, fmt = search.runs[task], lane_scratch[worker(team)], rules.fmt
+    slot, feature, size = int64(run.slot), int64(run.feature), run.n_cells
+    if size == 0 or table.counters[at.NEEDS_FINER_BINS]:
+        return
+    scorer, bins, missing = feature_in_node(rules, binning, table, search, slot, feature, scratch)
+    candidate, zero = search.candidates[slot * len(rules.features) + feature], int64(0)
+    floor = floor_for(rules, search, slot, candidate, candidate.score)
+    earlier = binning.first_bin[feature], int64(run.first_bin)
+    passed = _with_bins(team, fmt, blank(missing, scratch, PASSED), bins, earlier, scratch)
+    start = len(memory.sums) * memory.own_cells + run.start
+    start = team.number * memory.own_cells if size <= memory.own_cells else start
+    members, layout = marks.members[run.start :], layout_of(rows.source, feature)
+    samples, marked = memory.samples[start:], memory.marked[team.number]
+    finer = Bins(memory.sums[team.number], fmt.width, binning.edges)
+    n_passes = zero if rules.is_c45 else int64(_MOST_PASSES)
+    while size > 1:
+        keys = memory.keys[start : start + size]
+        _load_cells(fmt, rows, layout, scorer.parent.scale, members, keys, samples)
+        n_bins = min(size // fmt.width, len(marked) - 1)
+        if n_passes == 0 or n_bins < _LEAST_BINS:
+            order = sort_as_team(team, keys, layout.number_type == FLOAT, memory.sorting, start)
+            cells, inside, sides = Cells(order, keys, samples), (zero, size - 1), (passed, missing)
+            score = sweep_as_team(team, rules, scorer, cells, inside, sides, floor, scratch, run)[0]
+            raise_floor(rules, search, slot, candidate, score)
+            if lane() == 0:
+                add_atomically(table.counters, at.SORTED_CELLS, size)
+            return
+        grid = _grid_for(team, layout, keys, n_bins)
+        _count_cells(team, fmt, grid, keys, samples, finer.sums)
+        sides = passed, missing
+        floor, first, stop = _bound(
+            team, rules, scorer, finer, n_bins, sides, floor, scratch, marked
+        )
+        if floor > least_score(rules):  # and so is the score of a cut
+            raise_floor(rules, search, slot, candidate, floor)
+        if first >= stop:
+            return
+        passed = _with_bins(team, fmt, passed, finer, (zero, first), scratch)
+        size = _keep_members(team, grid, keys, (first, stop), members, samples, marked[n_bins:])
+        is_narrower = grid.scale > 0.0 and 2 * (stop - first) <= n_bins
+        n_passes = n_passes - 1 if is_narrower else zero
 
 
 @compiled
-def _has_runs_in(round_: Round, candidate: Array) -> bool:
-    first_run, n_runs = candidate[at.FIRST_RUN], candidate[at.N_RUNS]
-    if n_runs == 0 or round_.runs[first_run, at.RUN_START] >= round_.stop:
-        return False
-    return round_.runs[first_run + n_runs - 1, at.RUN_START] >= round_.first
+def _with_bins(
+    team: Team, fmt: StatsFormat, stats: Stats, bins: Bins, span: tuple[int, int], scratch: Int64s
+) -> Stats:
+    part = stretch(span[0], span[1])
+    own = with_items(bins, fmt, blank(stats, scratch, OWN), part[0], part[1])
+    return combined(stats, 1, of_all_lanes(own, team), scratch, PASSED)
 
 
 @compiled
-def load_run(
+def _load_cells(
     fmt: StatsFormat,
     rows: Rows,
-    node: Array,
-    run: Array,
-    round_: Round,
-    keys: Array,
-    samples: Array,
+    layout: Layout,
+    scale: Scale,
+    members: Int32s,
+    keys: Int64s,
+    samples: Int64s,
 ) -> None:
-    """Read a run's keys and samples into the start of two arrays."""
-    layout, scale = layout_of(rows.source, run[at.RUN_FEATURE]), scale_of(node)
-    members, size = round_.members[run[at.RUN_START] - round_.first :], run[at.RUN_SIZE]
-    for cell in dealt(0, size):
-        coming = row_of(rows.entries, members[min(cell + LOOKAHEAD, size - 1)])
+    for cell in dealt(0, len(keys)):
+        coming = row_of(rows.entries, members[min(cell + LOOKAHEAD, len(keys) - 1)])
         prefetch_cell(layout, coming)
         prefetch_outcome(rows.outcomes, coming)
         entry = int64(members[unsigned(cell)])
@@ -105,23 +161,91 @@ def load_run(
 
 
 @compiled
-def sweep_run(
-    team: Team, rules: Rules, binning: Binning, search: Search, run: Array, cells: Cells
+def _grid_for(team: Team, layout: Layout, keys: Int64s, n_bins: int) -> Grid:
+    """Floats are spread by value if their range is finite, and anything else by key."""
+    lowest, highest = int64(LARGEST), int64(SMALLEST)
+    for cell in dealt(0, len(keys)):
+        lowest, highest = min(lowest, keys[unsigned(cell)]), max(highest, keys[unsigned(cell)])
+    lowest, highest = -1 - team_max(team, -1 - lowest), team_max(team, highest)
+    width = _distance(lowest, highest, layout.number_type == FLOAT)
+    are_floats = layout.number_type == FLOAT and width > 1e-300 and width < np.inf
+    width = _distance(lowest, highest, are_floats)
+    return Grid(lowest, are_floats, n_bins / width if width > 0.0 else 0.0, n_bins)
+
+
+@compiled
+def _distance(lowest: int, key: int, are_floats: bool) -> float:
+    if are_floats:
+        return float_of_key(key) - float_of_key(lowest)
+    return np.float64((key >> 1) - (lowest >> 1))
+
+
+@compiled
+def _bin_of(grid: Grid, key: int) -> int:
+    distance = _distance(grid.lowest, key, grid.are_floats)
+    return min(int64(multiply(distance, grid.scale)), grid.n_bins - 1)
+
+
+@compiled
+def _count_cells(
+    team: Team, fmt: StatsFormat, grid: Grid, keys: Int64s, samples: Int64s, sums: Int64s
 ) -> None:
-    """Write to a run the best cut among its sorted cells."""
-    index, feature, scratch = (
-        run[at.RUN_NODE],
-        run[at.RUN_FEATURE],
-        search.lane_scratch[worker(team)],
-    )
-    scorer, bins, missing = feature_in_node(rules, binning, search, index, feature, scratch)
-    before = with_items(
-        bins,
-        rules.fmt,
-        blank(missing, scratch, BEFORE),
-        binning.first_bin[feature],
-        run[at.RUN_BIN],
-    )
-    floor = floor_for(rules, search.nodes[index], search.candidates[index, feature])
-    inside = int64(0), run[at.RUN_SIZE] - 1
-    sweep_as_team(team, rules, scorer, cells, inside, (before, missing), floor, scratch, run)
+    clear(team, sums, grid.n_bins * fmt.width)
+    for cell in dealt(0, len(keys)):
+        place = unsigned(cell)
+        sample = samples[place, 0], samples[place, 1], samples[place, 2]
+        deposit(fmt, sums, _bin_of(grid, keys[place]) * fmt.width, sample, True)
+    synchronize(team)
+
+
+@compiled
+def _bound(
+    team: Team,
+    rules: Rules,
+    scorer: SplitScorer,
+    finer: Bins,
+    n_bins: int,
+    sides: tuple[Stats, Stats],
+    floor: int,
+    scratch: Int64s,
+    marked: Int32s,
+) -> tuple[int, int, int]:
+    """The floor that the finer edges give, and the span of bins that could reach it.
+
+    The bins on both sides of the best edge do, so the cut at that edge is found among their cells.
+    """
+    part, missing, first, stop = stretch(0, n_bins), sides[1], n_bins, int64(0)
+    before = before_lane(team, rules.fmt, finer, part, sides[0], scratch)
+    cut, reach = best_cut(rules, scorer, finer, part, before, missing, floor, scratch)
+    floor = team_max(team, max(cut.score, floor))
+    needed = gain_needed(scorer, floor)
+    if reach >= needed:
+        mark_reaching(rules, scorer, finer, part, (before, missing), needed, scratch, marked)
+        for position in range(part[0], part[1]):
+            if marked[unsigned(position)] != NO_RUN:
+                first, stop = min(first, position), position + 1
+    return floor, -team_max(team, -first), team_max(team, stop)
+
+
+@compiled
+def _keep_members(
+    team: Team,
+    grid: Grid,
+    keys: Int64s,
+    span: tuple[int, int],
+    members: Int32s,
+    spare: Int64s,
+    count: Int32s,
+) -> int:
+    """Move those in a span of finer bins to the front, and return how many they are."""
+    clear(team, count, 1)
+    for cell in dealt(0, len(keys)):
+        position = _bin_of(grid, keys[unsigned(cell)])
+        if position >= span[0] and position < span[1]:
+            spare[int64(add_in_team(count, 0, 1)), 0] = members[unsigned(cell)]
+    synchronize(team)
+    n_kept = int64(count[0])
+    for cell in dealt(0, n_kept):
+        members[cell] = spare[cell, 0]
+    synchronize(team)
+    return n_kept

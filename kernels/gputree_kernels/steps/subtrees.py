@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from .. import fields as at
+from .. import counters as at
 from ..cells import Source, is_missing, layout_of
-from ..compiling import Array, compiled, int64, variant
+from ..compiling import Array, Int32s, Int64s, compiled, int64, variant
 from ..formats import ManyClasses, StatsFormat, WideClasses, WideMoments
 from ..limbs import amount, n_statistics, place_of
 from ..primitives import (
@@ -17,7 +17,8 @@ from ..primitives import (
     unsigned,
     worker,
 )
-from ..rows import Entries, Outcomes
+from ..records import LEAF, NO_NODE, NO_SPLIT, Candidate, Node, Records
+from ..rows import Outcomes, Rows
 from ..rules.categories import (
     Levels,
     assign_categories,
@@ -32,21 +33,13 @@ from ..rules.nodes import (
     extended,
     loss_and_remainder,
     no_extent,
-    note_scale,
+    note_weighing,
     open_children,
     scale_for,
     settle,
 )
 from ..rules.routing import branch_of, test_of
-from ..rules.scoring import (
-    PERFECT_SCORE,
-    Rules,
-    SplitScorer,
-    for_feature,
-    least_score,
-    scorer_of,
-    totals_of,
-)
+from ..rules.scoring import PERFECT_SCORE, Rules, SplitScorer, for_feature, least_score, scorer_of
 from ..rules.thresholds import best_cut, count_cuts, note_cut
 from ..sequences import Cells, put_sample, with_items
 from ..statistics import (
@@ -66,6 +59,7 @@ from ..statistics import (
     store,
     with_sample,
 )
+from ..workspace import NodeTable
 from .coding import Binning
 from .partitioning import passed_on
 from .presorting import (
@@ -80,80 +74,96 @@ from .presorting import (
     presorted_of,
 )
 
-N_NODES, N_LISTED, ARE_LISTS_FULL = range(3)
-N_COUNTERS = 3
-NO_NODE = -1
 
+class Roots(NamedTuple):
+    """Small nodes of another table."""
 
-class Forest(NamedTuple):
-    """The subtrees, whose roots are the first nodes. A counter beyond its array means: too few."""
-
-    nodes: Array
-    listed: Array
-    counters: Array
-    first_entries: Array  # of each root
+    nodes: Records[Node]
+    totals: Int64s
+    numbers: Int32s
 
 
 class SubtreeScratch(NamedTuple):
     presorted: Presorted  # one a team
-    lane_scratch: Array  # the rest: one a lane
+    candidates: Records[Candidate]  # each team's features in turn
+    lane_scratch: Int64s  # the rest: one a lane
     levels: Levels
-    cursors: Array
-    spares: Array  # for sorting
-
-
-class Data(NamedTuple):
-    source: Source
-    outcomes: Outcomes
-    entries: Entries
-    binning: Binning  # empty for an exact tree
+    cursors: Int64s
+    spares: Int32s  # for sorting
 
 
 @compiled
 def grow_subtree(
-    task: int, team: Team, rules: Rules, data: Data, forest: Forest, memory: SubtreeScratch
+    task: int,
+    team: Team,
+    rules: Rules,
+    rows: Rows,
+    binning: Binning,
+    roots: Roots,
+    table: NodeTable,
+    memory: SubtreeScratch,
 ) -> None:
-    """A team grows one subtree. Its lanes share out the features; lane 0 decides."""
-    presorted, levels = (
-        presorted_of(memory.presorted, team.number),
-        levels_of(memory.levels, worker(team)),
-    )
-    scratch, cursors = memory.lane_scratch[worker(team)], memory.cursors[worker(team)]
-    n_features, spare = len(rules.features), memory.spares[worker(team)]
-    load_members(presorted, data.entries, forest.first_entries[task], forest.nodes[task])
+    """A team grows one subtree. Its lanes share out the features; lane 0 decides.
+
+    `binning` is empty for an exact tree. A counter beyond its array means that the array is short.
+    """
+    presorted = presorted_of(memory.presorted, team.number)
+    levels, scratch = levels_of(memory.levels, worker(team)), memory.lane_scratch[worker(team)]
+    cursors, spare = memory.cursors[worker(team)], memory.spares[worker(team)]
+    n_features, number, root = len(rules.features), int64(roots.numbers[task]), table.nodes[task]
+    candidates = memory.candidates[team.number * n_features : (team.number + 1) * n_features]
+    if lane() == 0:
+        table.nodes[task] = roots.nodes[number]
+        store(roots.totals[number], table.totals[task])
+        root.start, root.children_start, root.next_node = 0, 0, NO_NODE
+        settle(rules, root, table.totals[task])
+    synchronize(team)
+    if not root.is_open:
+        return
+    load_members(presorted, rows.entries, roots.nodes[number].start, root)
     synchronize(team)
     for feature in dealt(0, n_features):
         if not is_interrupted(team):
-            load_feature(presorted, data.source, data.binning, forest.nodes[task], feature, spare)
+            load_feature(presorted, rows.source, binning, root, feature, spare)
     index = task
     while index != NO_NODE and not is_interrupted(team):
-        node = forest.nodes[index]
+        node = table.nodes[index]
         if lane() == 0:
-            _take_up(rules, data.outcomes, presorted, node)
+            _take_up(rules, rows.outcomes, presorted, node, table.totals[index])
+            draw_features(rules, node, candidates)
         synchronize(team)
-        scorer = scorer_of(
-            rules, node, as_stats(rules.fmt, presorted.totals[: node[at.N_STATISTICS]])
-        )
-        for wants_drawn in range(1, -1, -1):
-            if wants_drawn or _needs_more_features(team, rules, presorted.candidates):
+        scorer = scorer_of(rules, node, presorted.totals[: int64(node.n_statistics)])
+        for drawn in range(1, -1, -1):
+            if drawn or _needs_more_features(team, rules, candidates):
                 _search(
-                    team, rules, scorer, data.source, presorted, node, wants_drawn, levels, scratch
+                    team,
+                    rules,
+                    scorer,
+                    rows.source,
+                    presorted,
+                    node,
+                    candidates,
+                    drawn,
+                    levels,
+                    scratch,
                 )
             synchronize(team)
-        if lane() == 0 and choose_split(rules, scorer, node, presorted.candidates):
-            _split(rules, scorer, data, forest, presorted, node, levels, scratch, cursors)
+        if lane() == 0 and choose_split(rules, scorer, node, candidates):
+            _split(rules, scorer, rows, table, presorted, node, levels, scratch, cursors)
         synchronize(team)
-        index = node[at.NEXT_NODE]
-        if index >= node[at.FIRST_CHILD] and node[at.KIND] != at.LEAF:
-            children = forest.nodes[node[at.FIRST_CHILD] :][: node[at.N_CHILDREN]]
+        index = node.next_node
+        if node.kind != LEAF and index >= node.first_child:
+            children = table.nodes[node.first_child : node.first_child + node.n_children]
             for feature in dealt(0, n_features):
                 deal_list(presorted, node, children, feature, cursors)
         synchronize(team)
 
 
 @compiled
-def _take_up(rules: Rules, outcomes: Outcomes, presorted: Presorted, node: Array) -> None:
-    """Prepare a node's samples, totals and order of features."""
+def _take_up(
+    rules: Rules, outcomes: Outcomes, presorted: Presorted, node: Node, totals: Int64s
+) -> None:
+    """Prepare a node's samples and totals."""
     members, fractions, scale = (
         members_of(presorted, node),
         fractions_of(presorted, node),
@@ -165,20 +175,21 @@ def _take_up(rules: Rules, outcomes: Outcomes, presorted: Presorted, node: Array
         put_sample(
             presorted.samples, cell, sample_of(rules.fmt, outcomes, row, fractions[place], scale)
         )
-    node[at.N_STATISTICS] = _keep_present_classes(rules.fmt, presorted, node)
-    draw_features(rules, node, presorted.candidates)
+    node.n_statistics = _keep_present_classes(rules.fmt, presorted, node, totals)
 
 
 @compiled
-def _keep_present_classes(fmt: StatsFormat, presorted: Presorted, node: Array) -> int:
-    store(node[at.TOTALS :], presorted.totals)
+def _keep_present_classes(
+    fmt: StatsFormat, presorted: Presorted, node: Node, totals: Int64s
+) -> int:
+    store(totals, presorted.totals)
     return fmt.width
 
 
 @variant(_keep_present_classes, ManyClasses | WideClasses)
-def _renumber_classes(fmt: StatsFormat, presorted: Presorted, node: Array) -> int:
+def _renumber_classes(fmt: StatsFormat, presorted: Presorted, node: Node, totals: Int64s) -> int:
     """Absent classes add nothing to any score, so leaving them out changes only the time."""
-    totals, n_kept = node[at.TOTALS :], FIRST_CLASS
+    n_kept = FIRST_CLASS
     store(totals[: place_of(fmt, FIRST_CLASS)], presorted.totals)
     for k in range(FIRST_CLASS, n_statistics(fmt, totals)):
         if amount(fmt, totals, k) > 0.0:
@@ -194,10 +205,10 @@ def _renumber_classes(fmt: StatsFormat, presorted: Presorted, node: Array) -> in
 
 
 @compiled
-def _needs_more_features(team: Team, rules: Rules, candidates: Array) -> bool:
+def _needs_more_features(team: Team, rules: Rules, candidates: Records[Candidate]) -> bool:
     is_needed = rules.max_features < len(candidates)
     for feature in range(len(candidates) if is_needed else 0):
-        is_needed = is_needed and candidates[feature, at.SCORE] == at.NO_SPLIT
+        is_needed = is_needed and candidates[feature].score == NO_SPLIT
     synchronize(team)
     return is_needed
 
@@ -209,17 +220,18 @@ def _search(
     scorer: SplitScorer,
     source: Source,
     presorted: Presorted,
-    node: Array,
+    node: Node,
+    candidates: Records[Candidate],
     wants_drawn: int,
     levels: Levels,
-    scratch: Array,
+    scratch: Int64s,
 ) -> None:
     """Find the best cut of each of this lane's features that is drawn, or of each that is not."""
-    best, zero = int64(at.NO_SPLIT), int64(0)
+    best, zero = int64(NO_SPLIT), int64(0)
     for feature in dealt(0, len(rules.features)):
-        candidate = presorted.candidates[unsigned(feature)]
+        candidate = candidates[unsigned(feature)]
         if wants_drawn:
-            candidate[at.SCORE], candidate[at.CHARGE] = at.NO_SPLIT, 0
+            candidate.score, candidate.charge = NO_SPLIT, 0
         competes = competes_on_score(rules, candidate)
         floor = max(best + 1 if competes else 0, least_score(rules))
         if is_drawn(rules, candidate) != (wants_drawn != 0) or floor > PERFECT_SCORE:
@@ -242,7 +254,7 @@ def _search(
             cuts, before = (zero, min(n_known, size - 1)), blank(missing, scratch, BEFORE)
             cut = best_cut(rules, own, cells, cuts, before, missing, floor, scratch)[0]
             note_cut(rules, own, cells, cut, missing, candidate)
-            candidate[at.N_CUTS] = count_cuts(rules, own, cells, cuts, before, scratch)
+            candidate.n_cuts = count_cuts(rules, own, cells, cuts, before, scratch)
         best = max(best, net_score(candidate))
 
 
@@ -250,71 +262,70 @@ def _search(
 def _split(
     rules: Rules,
     scorer: SplitScorer,
-    data: Data,
-    forest: Forest,
+    rows: Rows,
+    table: NodeTable,
     presorted: Presorted,
-    node: Array,
+    node: Node,
     levels: Levels,
-    scratch: Array,
+    scratch: Int64s,
     cursors: Array,
 ) -> None:
     """Create a node's children, and queue those that are open. Without room, leave it a leaf."""
-    feature = node[at.FEATURE]
+    feature = node.feature
     if is_nominal(rules, feature):
         cells = Cells(list_of(presorted, node, feature), presorted.keys[feature], presorted.samples)
-        whole = int64(0), node[at.SIZE]
+        whole = int64(0), node.n_rows
         assign_categories(levels, rules, scorer, cells, whole, scratch, node)
-        node[at.FIRST_LISTED] = add_atomically(forest.counters, N_LISTED, node[at.N_LISTED])
-    n_children = node[at.N_CHILDREN]
-    first = add_atomically(forest.counters, N_NODES, n_children)
-    has_room = node[at.FIRST_LISTED] + node[at.N_LISTED] <= len(forest.listed)
-    if not has_room or first + n_children > len(forest.nodes):
-        node[at.KIND] = at.LEAF
+        node.first_listed = add_atomically(table.counters, at.N_LISTED, node.n_listed)
+    n_children = node.n_children
+    first = add_atomically(table.counters, at.N_NODES, n_children)
+    has_room = node.first_listed + node.n_listed <= len(table.listed)
+    if not has_room or first + n_children > len(table.nodes):
+        node.kind = LEAF
         return
-    write_list(levels, node, forest.listed)
-    children = forest.nodes[first : first + n_children]
-    _route(rules, data, forest.listed, presorted, node)
-    open_children(rules, node, presorted.tally, children)
-    stop = node[at.CHILDREN_START]
+    write_list(levels, node, table.listed)
+    children, node.first_child = table.nodes[first : first + n_children], first
+    _route(rules, rows, table.listed, presorted, node)
+    open_children(rules, table, node, presorted.tally)
+    stop = node.children_start
     for branch in range(n_children):
-        children[branch, at.START], children[branch, at.CHILDREN_START] = stop, node[at.START]
-        stop += children[branch, at.SIZE]
+        children[branch].start, children[branch].children_start = stop, node.start
+        stop += children[branch].n_rows
     if stop > presorted.fractions.shape[1]:
-        node[at.KIND], forest.counters[ARE_LISTS_FULL] = at.LEAF, 1
+        node.kind, table.counters[at.ARE_LISTS_FULL] = LEAF, 1
         return
-    node[at.FIRST_CHILD] = first
+    add_atomically(table.counters, at.N_SPLITS, 1)
     deal_list(presorted, node, children, len(rules.features), cursors)
     for branch in range(n_children):
-        child = children[branch]
-        _weigh(rules, data.outcomes, presorted, n_children, child, scratch)
-        settle(rules, child)
-        if child[at.IS_OPEN]:
-            child[at.NEXT_NODE], node[at.NEXT_NODE] = node[at.NEXT_NODE], first + branch
+        child, totals = children[branch], table.totals[first + branch]
+        _weigh(rules, rows.outcomes, presorted, n_children, child, totals, scratch)
+        settle(rules, child, totals)
+        if child.is_open:
+            child.next_node, node.next_node = node.next_node, first + branch
 
 
 @compiled
-def _route(rules: Rules, data: Data, listed: Array, presorted: Presorted, node: Array) -> None:
+def _route(rules: Rules, rows: Rows, listed: Int64s, presorted: Presorted, node: Node) -> None:
     """Find each cell's branch, the branches' statistics, and the values on each side of the cut."""
-    test, scale, keys = test_of(node), scale_of(node), presorted.keys[node[at.FEATURE]]
+    test, scale, keys = test_of(node), scale_of(node), presorted.keys[node.feature]
     layout, order = (
-        layout_of(data.source, node[at.FEATURE]),
-        list_of(presorted, node, node[at.FEATURE]),
+        layout_of(rows.source, node.feature),
+        list_of(presorted, node, node.feature),
     )
-    for branch in range(node[at.N_CHILDREN] + 1):
-        for k in range(rules.fmt.width):
-            presorted.tally[branch, k] = 0
+    for place in range((node.n_children + 1) * rules.fmt.width):
+        presorted.tally[place] = 0
     for place in range(len(order)):
         cell = unsigned(order[place])
         key = keys[cell]
         if key <= test.cut:
-            node[at.BELOW] = key
+            node.below = key
         else:
-            node[at.ABOVE] = min(node[at.ABOVE], key)
+            node.above = min(node.above, key)
         branch = branch_of(test, listed, key, is_missing(layout, key))
         presorted.branches[cell] = branch
         row, fraction = int64(presorted.rows[cell]), presorted.cell_fractions[cell]
-        sample = sample_of(rules.fmt, data.outcomes, row, fraction, scale)
-        deposit(rules.fmt, presorted.tally[unsigned(branch)], 0, sample, True)
+        sample = sample_of(rules.fmt, rows.outcomes, row, fraction, scale)
+        deposit(rules.fmt, presorted.tally, branch * rules.fmt.width, sample, True)
 
 
 @compiled
@@ -323,8 +334,9 @@ def _weigh(
     outcomes: Outcomes,
     presorted: Presorted,
     every_branch: int,
-    child: Array,
-    scratch: Array,
+    child: Node,
+    totals: Int64s,
+    scratch: Int64s,
 ) -> None:
     """Give a child its fractions and, unless they are plain counts, its own scale and totals."""
     members, fractions, extent = (
@@ -342,7 +354,7 @@ def _weigh(
         return
     scale, total = (
         scale_for(rules, extent, len(members)),
-        blank(totals_of(rules, child), scratch, OWN),
+        blank(as_stats(rules.fmt, totals), scratch, OWN),
     )
     loss, remainder = int64(0), int64(0)
     for place in range(len(members)):
@@ -352,10 +364,8 @@ def _weigh(
         own = loss_and_remainder(rules.fmt, rules, outcomes, row, sample, scale)
         loss, remainder = loss + own[0], remainder + own[1]
     _total_deviations(rules.fmt, rules, outcomes, presorted.rows, members, scale, total)
-    child[at.LOSS], child[at.REMAINDER] = loss, remainder
-    child[at.LOWEST], child[at.HIGHEST] = extent[0], extent[1]
-    note_scale(child, scale)
-    store(total, child[at.TOTALS :])
+    note_weighing(child, extent, scale, loss, remainder)
+    store(total, totals)
 
 
 @compiled

@@ -1,1 +1,0 @@
-"""Tests of the grower and its backends, through the public estimators."""
