@@ -1,6 +1,7 @@
 """Runs the CUDA backend on a real GPU if one works, and on the emulator otherwise."""
 
 import dataclasses
+import gc
 import importlib.util
 import os
 import subprocess
@@ -37,6 +38,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(100_000)  # the compilers make millions of objects, and keep most
     config.addinivalue_line("markers", "emulator: needs the emulator, so skipped on a real GPU")
     config.addinivalue_line("filterwarnings", "error::gpusim.SignExtensionWarning")
     config.addinivalue_line("filterwarnings", "ignore:.*Grid size")

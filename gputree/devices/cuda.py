@@ -112,10 +112,9 @@ class CudaDevice(Device):
     def fetch[Record: NamedTuple](self, records: list[Record]) -> list[Record]:
         """They come in one transfer."""
         arrays = [array for record in records for array in record if is_on_gpu(array)]
-        if not arrays:
-            return records
-        whole = cupy.concatenate([a.reshape(-1).view(np.uint8) for a in arrays if a.size]).get()
-        parts = iter(np.split(whole, np.cumsum([array.nbytes for array in arrays])))
+        flat = [array.reshape(-1).view(np.uint8) for array in arrays if array.size]
+        whole = cupy.concatenate(flat).get() if flat else np.empty(0, np.uint8)
+        parts = iter(np.split(whole, np.cumsum([array.nbytes for array in arrays], dtype=int)))
         return [
             record._make([np.ndarray(a.shape, a.dtype, next(parts)) for a in record])
             if is_on_gpu(record[0])

@@ -43,6 +43,7 @@ class LevelLoop:
             small = self._small(seen)
             space.free()
         self._finish(small, 0.0)
+        self._monitor.report(0.0)
         top = export(
             space.device, space.rules, space.table, seen, n_known_roots, self._rows.settings
         )

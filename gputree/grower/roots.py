@@ -9,6 +9,7 @@ from gputree import limits
 from gputree.dataset import Dataset, Targets
 from gputree.dataset.shard import Shard
 from gputree.dataset.targets import ShardTargets
+from gputree.devices.device import Device
 from gputree.executors.sharded import Sharded
 from gputree.grower.design_effect import design_effect
 from gputree.grower.node_table import as_small, export, new_table, new_weighing
@@ -51,24 +52,13 @@ def plant(
     root["n_rows"], root["path"], root["parent"] = n_rows, settings.seed, NO_NODE
     root["lower"], root["upper"], root["least_merit"] = -np.inf, np.inf, np.inf
     partition = dataset.shards.map(_at_root, rows, divides_rows)
-
-    def weighed() -> tuple[NodeTable, float]:
-        table = new_table(device, rules, root.copy(), np.zeros((1, rules.fmt.width), np.int64))
-        found = new_weighing(device, rules, 1)
-        weigh(targets, partition, Work(rules, np.zeros(1, Tile.dtype), root), found)
-        device.for_rows(note_totals, 1, 0, rules.for_any_criterion(), table, found)
-        if not targets.is_weighted:
-            return table, float(n_rows)
-        seen = to_host(table.counters).tolist()
-        return table, float(export(device, rules, table, seen, 0, settings).weight[0])
-
-    table, weight = weighed()
+    table, weight = _weighed(device, targets, settings, rules, root, partition)
     if targets.is_weighted:
         scale = to_host(table.nodes)["weight_scale"][0]
         fmt = sufficient_format(rules, n_rows, scale, targets.lightest(rows))
         if fmt.n_limbs > 1 and not _are_counts(targets, weight):
             rules = rules._replace(fmt=fmt)
-            table, weight = weighed()
+            table, weight = _weighed(device, targets, settings, rules, root, partition)
         if rules.category_penalty and dataset.n_levels.max() > FREE_LEVELS:
             penalty = rules.category_penalty * design_effect(targets, rows)
             rules = rules._replace(category_penalty=penalty)
@@ -86,3 +76,22 @@ def _are_counts(targets: Targets, weight: float) -> bool:
     if targets.is_regression or weight > limits.ROWS.most:
         return False
     return all(targets.parts.collect(ShardTargets.has_whole_weights))
+
+
+def _weighed(
+    device: Device,
+    targets: Targets,
+    settings: Settings,
+    rules: Rules,
+    root: Array,
+    partition: Sharded[Partition],
+) -> tuple[NodeTable, float]:
+    """A table of the root with its totals, and its weight."""
+    table = new_table(device, rules, root.copy(), np.zeros((1, rules.fmt.width), np.int64))
+    found = new_weighing(device, rules, 1)
+    weigh(targets, partition, Work(rules, np.zeros(1, Tile.dtype), root), found)
+    device.for_rows(note_totals, 1, 0, rules.for_any_criterion(), table, found)
+    if not targets.is_weighted:
+        return table, float(root["n_rows"][0])
+    seen = to_host(table.counters).tolist()
+    return table, float(export(device, rules, table, seen, 0, settings).weight[0])

@@ -12,7 +12,6 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from reference.test_other_programs import assert_equals_weka
 from scipy import sparse
 from scipy.io import arff
 from sklearn.datasets import dump_svmlight_file
@@ -21,6 +20,7 @@ import gputree
 from gputree.cli.options import ReadOptions
 from gputree.cli.reading.training import Roles, read_training
 from reference.reference_tables import TABLES
+from reference.weka import assert_equals_weka
 
 ARFF = """\
 % A comment, and then a blank line

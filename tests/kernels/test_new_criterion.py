@@ -89,7 +89,7 @@ def best_split(X, y, measure):
 
 
 def test_a_criterion_in_one_file(tmp_path):
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     X = rng.normal(size=(300, 4))
     y = np.digitize(X.sum(axis=1) + rng.normal(size=len(X)), [-1, 2])
     np.savez(tmp_path / "table.npz", X=X, y=y)

@@ -44,7 +44,9 @@ class _LinkOnlyCompiler(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
         library = state.targetctx.codegen().create_library(state.func_id.func_qualname)
-        library._optimize_final_module = library._finalize_specific = lambda: None
+        library._optimize_final_module = lambda: None
+        # This would hand it to LLVM's engine, which makes machine code of all that it is given.
+        library._finalize_final_module = lambda: setattr(library, "_finalized", True)
         # Numba files a function under its entry point, which must be a distinct built-in.
         state.targetctx.get_executable = lambda *_: object().__dir__
         state.library, state.targetctx.enable_nrt = library, True

@@ -13,6 +13,7 @@ from numba_cuda_mlir._mlir.dialects import llvm, memref
 from numba_cuda_mlir._mlir.dialects.func import FuncOp
 from numba_cuda_mlir.lowering import record
 from numba_cuda_mlir.lowering_utilities import index_of
+from numba_cuda_mlir.mlir_lowering import generate_mangled_name
 from numba_cuda_mlir.numba_cuda import types
 from numba_cuda_mlir.numba_cuda.np.numpy_support import from_dtype
 from numba_cuda_mlir.numba_cuda.typing.templates import AbstractTemplate
@@ -59,6 +60,10 @@ def _register(variants: compiling.Variants) -> None:
     class Typing(AbstractTemplate):
         def generic(self, argument_types: Any, keywords: Any) -> Any:
             callee = _device_function(variants.select("cuda", argument_types))
+            # Under the name that the call will ask for, or it would be compiled a second time.
+            stem = f"{callee.py_func.__qualname__}_{id(callee)}"
+            name = generate_mangled_name(stem, argument_types)
+            callee._compile_as_device_callee(tuple(argument_types), abi_name=name)
             return types.Dispatcher(callee).get_call_type(self.context, argument_types, keywords)
 
     @extending.lowering_registry.lower(variants.default, types.VarArg(types.Any))
@@ -156,7 +161,7 @@ def compile_kernel(kernel: CudaKernel, arguments: tuple[Any, ...], capability: s
     body, most_lanes, shared_type = kernel
 
     def run(counter: Any, tasks_each: int, arguments: Any) -> None:
-        n_tasks = tasks_each * (counter[0] if counter.shape[0] else 1)
+        n_tasks = tasks_each * (counter[0] if counter.shape[0] > 0 else 1)
         exchange = cuda.shared.array(MOST_WARPS, np.int64)
         team = Team(compiling.int64(cuda.blockIdx.x), exchange, cuda.shared.array(0, shared_type))
         task, contiguous = team.number, _contiguous(arguments)

@@ -46,7 +46,7 @@ def export_nodes(
             split.first_child, split.n_children = node.first_child, node.n_children
             split.first_listed, split.n_listed = node.first_listed, node.n_listed
             split.missing_branch = node.missing_branch
-            if grown.merits.shape[1]:
+            if grown.merits.shape[1] > 0:
                 grown.merits[place, 0], grown.merits[place, 1] = node.merit, node.split_info
 
 
@@ -62,5 +62,5 @@ def _export_figures(rules: Rules, table: NodeTable, number: int, place: int, gro
     else:
         for k in range(grown.value.shape[1]):
             grown.value[place, k] = amount(rules.fmt, total, FIRST_CLASS + k) / weight
-    if grown.limits.shape[1]:
+    if grown.limits.shape[1] > 0:
         grown.limits[place, 0], grown.limits[place, 1] = node.lower, node.upper

@@ -1,6 +1,7 @@
 """Marks the bins inside which a better threshold could lie, and joins them into runs."""
 
 from .. import counters as at
+from ..arithmetic import select
 from ..compiling import Int32s, Int64s, compiled, int64
 from ..primitives import (
     Team,
@@ -62,6 +63,10 @@ def mark_bins(
     # C4.5 counts a feature's thresholds, so it refines even the bins that cannot win.
     if not rules.is_c45 and (is_moot or candidate.reach < needed):
         return
+    is_full = table.counters[at.ROUND] > 0 and table.counters[at.N_CELLS] >= len(marks.members)
+    if team_max(team, int64(is_full)):
+        _ask_for_round(table.counters)
+        return
     run_of, part = marks.run_of[slot], stretch(binning.first_bin[feature], missing_bin)
     run_of[missing_bin] = NO_RUN
     if rules.is_c45:
@@ -122,13 +127,14 @@ def _next_run(
     """Its first bin, its end and its cells. C4.5 would count the edges inside a run twice."""
     while first < stop and run_of[unsigned(first)] == NO_RUN:
         first += 1
-    end, n_cells, gap = first, int64(0), int64(0)
-    for position in range(first, stop):
+    position, end, n_cells, gap = first, first, int64(0), int64(0)
+    longest = 1 if rules.is_c45 else _LONG_RUN
+    while position < stop and n_cells < longest and gap <= _WIDEST_GAP:
         gap += _rows_in(bins, position)
-        if run_of[unsigned(position)] != NO_RUN:
-            end, n_cells, gap = position + 1, n_cells + gap, int64(0)
-        if rules.is_c45 or n_cells >= _LONG_RUN or gap > _WIDEST_GAP:
-            break
+        is_marked = run_of[unsigned(position)] != NO_RUN
+        position += 1
+        end, n_cells = select(is_marked, position, end), n_cells + select(is_marked, gap, 0)
+        gap = select(is_marked, 0, gap)
     return first, end, n_cells
 
 
@@ -177,8 +183,14 @@ def _list_runs(
         candidate = search.candidates[task]
         candidate.first_run, candidate.next_bin = first_run, left_out
         marks.n_runs[slot, feature] = n_runs
-        if left_out < missing_bin:
-            counters[at.IS_UNFINISHED], counters[at.TILES_TO_ROUTE] = 1, 0
+    if left_out < missing_bin:
+        _ask_for_round(counters)
+
+
+@compiled
+def _ask_for_round(counters: Int64s) -> None:
+    if lane() == 0:
+        counters[at.IS_UNFINISHED], counters[at.TILES_TO_ROUTE] = 1, 0
 
 
 @compiled
@@ -188,5 +200,5 @@ def _note_refined(team: Team, counters: Int64s, n_cells: int) -> None:
     if lane() != 0 or counters[at.ROUND] or not n_cells:
         return
     if add_atomically(counters, at.REFINED_CELLS, n_cells) + n_cells > counters[at.MOST_REFINED]:
-        counters[at.NEEDS_FINER_BINS], counters[at.IS_UNFINISHED] = 1, 1
-        counters[at.N_TILES], counters[at.TILES_TO_ROUTE] = 0, 0
+        counters[at.NEEDS_FINER_BINS], counters[at.N_TILES] = 1, 0
+        _ask_for_round(counters)
