@@ -32,6 +32,8 @@ bug = pytest.mark.xfail(strict=True, raises=AssertionError, reason="see COMPILER
         pytest.param("table[::2, :].shape[0]", marks=bug),
         pytest.param("len(table)", marks=bug),
         "table.shape[0]",
+        pytest.param("1 if table.shape[1] else 0", marks=bug),
+        "1 if table.shape[1] > 0 else 0",
     ],
 )
 def test_agrees_with_cpu_numba(expression):
