@@ -16,7 +16,7 @@ MISSING_CODE = -1
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 _MARKER_STEP = 1_000_000_000_039  # steps over any run of consecutive values
 _COUNTED_RANGE = 2**16
-_PROBED_ROWS = 4096
+_PROBED_ROWS, _PROBED_VALUES = 4096, 32
 _SEARCHED_VALUES = 6  # looking for this many, one by one, costs as much as counting them all
 
 
@@ -103,14 +103,9 @@ def with_levels_of(typed: Typed, rows: Array) -> Typed:
 def factorize(values: Array) -> tuple[NDArray[Any], Array]:
     """The sorted distinct numbers, on the host, and each value's int32 position among them."""
     if values.dtype.kind != "f":
-        # One transfer, if the values are on a GPU.
-        probe = values[:: 1 + len(values) // _PROBED_ROWS]
-        probe = to_host(
-            np.concatenate([values.min(keepdims=True), values.max(keepdims=True), probe])
-        )
-        low, high = int(probe[0]), int(probe[1])
+        low, high, occurs = _probe(values)
         if high - low < _COUNTED_RANGE and max(-low, high) < 2**31:
-            distinct, codes = _factorize_range(values.astype(np.int32), probe.astype(np.int64), low)
+            distinct, codes = _factorize_range(values.astype(np.int32), low, high, occurs)
             return distinct.astype(values.dtype), codes
     values = comparable(values)
     distinct = np.unique(values)
@@ -156,11 +151,23 @@ def numbers_of(typed: Typed) -> Array:
     return (values ^ INT64_MIN).view(np.uint64) if typed.feature.offset else values
 
 
-def _factorize_range(codes: Array, probe: Array, low: int) -> tuple[NDArray[Any], Array]:
+def _probe(values: Array) -> tuple[int, int, NDArray[np.bool_]]:
+    """The extremes, and which of the lowest numbers some rows hold; from a GPU in one transfer."""
+    low, found = values.min(keepdims=True), np.zeros_like(values, shape=_PROBED_VALUES + 1)
+    some = values[:: 1 + len(values) // _PROBED_ROWS].astype(np.int64) - low.astype(np.int64)
+    found[some.clip(0, _PROBED_VALUES)] = 1
+    summary = to_host(np.concatenate([low, values.max(keepdims=True), found[:-1]]))
+    return int(summary[0]), int(summary[1]), summary[2:] > 0
+
+
+def _factorize_range(
+    codes: Array, low: int, high: int, probed: NDArray[np.bool_]
+) -> tuple[NDArray[Any], Array]:
     if low:
         codes -= low
-    # A few rows, with the extremes, usually show that every value in the range occurs.
-    occurs = np.bincount(probe - low) > 0
+    # A few rows usually show that every value in the range occurs.
+    occurs = np.zeros(high - low + 1, np.bool_)
+    occurs[: len(probed)], occurs[-1] = probed[: len(occurs)], True
     doubtful = np.flatnonzero(~occurs).tolist()
     if len(doubtful) > _SEARCHED_VALUES:
         occurs = to_host(np.bincount(codes)) > 0

@@ -1,5 +1,6 @@
 """How much of a GPU is free, and running out of it, under CuPy's allocator and under others."""
 
+import gc
 import math
 import sys
 from types import SimpleNamespace
@@ -41,6 +42,7 @@ def test_a_fit_under_rmm_says_so_and_frees_what_it_took(progress, monkeypatch):
     (X, y), sizes = make_array(2), []
     with failing_after(math.inf, pool, sizes):
         model.fit(X, y)
+    gc.collect()  # compiling leaves cycles that hold its callers' frames
     with failing_after(progress * len(sizes), pool), pytest.raises(MemoryError) as caught:
         model.fit(X, y)
     assert USUAL_MESSAGE in str(caught.value)
