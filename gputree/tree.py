@@ -23,12 +23,10 @@ class NodeKind(enum.IntEnum):
     LEAF = records.LEAF
     THRESHOLD = records.THRESHOLD  # branch 0 if the value is at most the threshold, else 1
     IS_MISSING = records.IS_MISSING  # branch 0 for every value; branch 1 is for missing ones
-    SUBSET = (
-        records.SUBSET
-    )  # a listed category takes its listed branch; others go as missing ones do
-    MULTIWAY = (
-        records.MULTIWAY
-    )  # the branch is the category's code; a further one is for missing values
+    # A listed category takes its listed branch; others go as missing ones do.
+    SUBSET = records.SUBSET
+    # The branch is the category's code; a further one is for missing values.
+    MULTIWAY = records.MULTIWAY
 
 
 @dataclass(frozen=True, eq=False)

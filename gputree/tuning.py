@@ -13,9 +13,7 @@ class Tuning:
     fine_rows: int  # nodes this large may have the table coded into finer bins
     shared_rows: int  # so is a table with this many rows on each of several workers
     pool_cells: int  # small nodes wait until they hold this many cells
-    batch_bytes: (
-        int  # for the histograms of the nodes that are searched together, and their parents
-    )
+    batch_bytes: int  # for the histograms of the nodes searched together, and their parents'
     kept_depths: int  # of histograms; a node that has waited longer is counted in full
     histogram_bytes: int  # a node's that is larger is taken a group of features at a time
     round_cells: int  # refined together

@@ -72,7 +72,8 @@ class LevelLoop:
                 return seen
             monitor.report(work_left := self._work_left(seen))
             if seen[at.SMALL_ENTRIES] > rows.most_pooled:
-                self._finish(self._small(seen), work_left - self._work_below(self._small(seen)))
+                small = self._small(seen)
+                self._finish(small, work_left - self._work_below(small))
                 space.table.counters[at.N_SMALL : at.SMALL_ENTRIES + 1] = 0
             if seen[at.NEEDS_FINER_BINS]:
                 space.free()
@@ -89,9 +90,8 @@ class LevelLoop:
         self._monitor.lap("code")
 
     def _small(self, seen: list[int]) -> Records[SmallNode]:
-        return to_host(
-            self._space.queue.small[: seen[at.N_SMALL]]
-        ).copy()  # its place is used again
+        # A copy, since the queue's place is used again.
+        return to_host(self._space.queue.small[: seen[at.N_SMALL]]).copy()
 
     def _raise_bar(self, max_leaves: int) -> None:
         """Spare the nodes that best-first growth would never reach."""

@@ -86,12 +86,12 @@ class FoldMaker:
 
     def _checked(self, splits: Iterable[tuple[Any, Any]]) -> list[Fold]:
         every_row = np.arange(self.dataset.n_rows)
-        folds = [Fold(*(self._spread(every_row[part]) for part in split)) for split in splits]
+        folds = [Fold(*(self._sharded(every_row[part]) for part in split)) for split in splits]
         if not folds:
             raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
         return folds
 
-    def _spread(self, positions: Indices) -> Sharded[Rows]:
+    def _sharded(self, positions: Indices) -> Sharded[Rows]:
         positions = np.sort(positions[self._column.has_weight[positions]])
         if not len(positions):
             raise ValueError("cv gave a split with no rows on one side, or none with any weight.")
