@@ -1,5 +1,6 @@
 """Sizes that trade time against memory. None of them changes the tree."""
 
+import sys
 from dataclasses import dataclass, replace
 
 MEBIBYTE = 2**20
@@ -16,6 +17,7 @@ class Tuning:
     batch_bytes: int  # for the histograms of the nodes searched together, and their parents'
     kept_depths: int  # of histograms; a node that has waited longer is counted in full
     histogram_bytes: int  # a node's that is larger is taken a group of features at a time
+    column_bytes: int  # codes that take no more are also kept by columns
     round_cells: int  # refined together
     cached_cells: int  # a run this short is refined in its team's own memory
     tile_rows: int  # handled by one team at a time
@@ -28,6 +30,7 @@ class Tuning:
             "pool_cells": n_bytes / 64,
             "batch_bytes": n_bytes / 3,
             "histogram_bytes": n_bytes / 8,
+            "column_bytes": n_bytes / 4,
             "round_cells": n_bytes / 192,
             "scratch_bytes": n_bytes / 4,
             "spare_scratch": n_bytes / 4096,
@@ -46,6 +49,7 @@ CPU = Tuning(
     batch_bytes=64 * MEBIBYTE,
     kept_depths=6,
     histogram_bytes=512 * MEBIBYTE,
+    column_bytes=sys.maxsize,
     round_cells=2**22,
     cached_cells=2**16,
     tile_rows=4096,
@@ -62,6 +66,7 @@ CUDA = Tuning(
     batch_bytes=512 * MEBIBYTE,
     kept_depths=3,
     histogram_bytes=1024 * MEBIBYTE,
+    column_bytes=0,
     round_cells=2**22,
     cached_cells=0,
     tile_rows=4096,

@@ -17,7 +17,8 @@ from gputree.table.placement import to_host
 from gputree.tree import starts_of
 from gputree_kernels.cells import MISSING_KEY, Source
 from gputree_kernels.cpu.edges import place_edges
-from gputree_kernels.steps.coding import Binning
+from gputree_kernels.rows import Codes
+from gputree_kernels.steps.coding import Binning, transpose_codes
 
 BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a byte's worth
 SHARED_EDGES = 1022  # for a table that several processes share
@@ -86,6 +87,20 @@ def code_table(shard: Shard, bins: Bins) -> Array:
     codes = device.xp.empty((n_rows, -(-n_features // per_word) * per_word), dtype)
     device.code(shard.source, device.upload_all(bins.on_device), codes)
     return codes
+
+
+def by_rows(codes: Array) -> Codes:
+    return Codes(codes.reshape(-1), codes.shape[1], 1)
+
+
+def by_columns(shard: Shard, codes: Array) -> Codes:
+    """A copy in which each feature's codes are together, if the device has use and room for it."""
+    device, (n_rows, n_features) = shard.device, (len(codes), shard.table.n_features)
+    if codes.nbytes > device.tuning.column_bytes:
+        return by_rows(codes)
+    columns = device.xp.empty((n_features, n_rows), codes.dtype)
+    device.for_rows(transpose_codes, n_rows, n_features, codes, columns)
+    return Codes(columns.reshape(-1), 1, n_rows)
 
 
 def code_type(n_bins: int) -> np.dtype[Any]:

@@ -7,7 +7,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.dataset.binning import Bins, BinSpec, choose_bins, code_table
+from gputree.dataset.binning import Bins, BinSpec, by_columns, choose_bins, code_table
 from gputree.dataset.shard import Shard
 from gputree.dataset.targets import ShardTargets, Targets
 from gputree.devices.device import Device
@@ -15,7 +15,7 @@ from gputree.executors.local import LocalExecutor
 from gputree.executors.sharded import Sharded
 from gputree.table.columns import Array, Target
 from gputree.table.schema import Schema
-from gputree_kernels.rows import Outcomes
+from gputree_kernels.rows import Codes, Outcomes
 
 
 @dataclass(frozen=True)
@@ -78,3 +78,8 @@ class BinnedTable:
     def codes(self) -> Sharded[Array]:
         """A small table is sorted whole, and needs none."""
         return self.shards.map(code_table, self.bins)
+
+    @cached_property
+    def columns(self) -> Codes:
+        """The codes of a resident table, for reading a few features of many rows."""
+        return self.shards.map(by_columns, self.codes).only()

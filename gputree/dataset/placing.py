@@ -15,6 +15,7 @@ from gputree.dataset.dataset import Migration
 from gputree.dataset.reading.data import Data
 from gputree.dataset.reading.pieces import Piece
 from gputree.dataset.shard import Shard, StreamedShard
+from gputree.dataset.sparse import BYTES_PER_STORED_CELL, is_mostly_zeros
 from gputree.dataset.targets import ShardTargets, Targets, join_outcomes, outcomes_of
 from gputree.devices import choose_device, open_device
 from gputree.devices.device import Device
@@ -51,12 +52,14 @@ class Resources(NamedTuple):
     worker_threads: int | None  # by default, as many as each Dask worker has
     memory_limit: int | None
     recounts_rows: bool  # whether pruning or the reports' figures will
+    divides_rows: bool = False  # whether a row with a gap goes down every branch
 
 
 class _Plan(NamedTuple):
     resources: Resources
     first_rows: dict[int, int]  # by the pieces' numbers
     work_bytes: int  # that a row needs besides its values
+    code_bytes: int  # of those
     is_borrowed: bool
     is_alone: bool  # whether there is only one worker
 
@@ -100,6 +103,7 @@ def place(data: Data, resources: Resources) -> Dataset:
         resources=resources,
         first_rows=dict(zip(data.sizes, accumulate(data.sizes.values(), initial=0), strict=False)),
         work_bytes=code_bytes + _BYTES_PER_ENTRY + resources.recounts_rows * _BYTES_PER_RECOUNT,
+        code_bytes=code_bytes,
         is_borrowed=data.is_borrowed,
         is_alone=isinstance(executor, LocalExecutor),
     )
@@ -135,11 +139,14 @@ def _as_shards(executor: LocalExecutor, pieces: list[Piece], plan: _Plan) -> lis
     n_rows, on_gpu = sum(piece.table.n_rows for piece in pieces), pieces[0].table.on_gpu
     executor.device = device = _device(executor, replace(pieces[0].table, n_rows=n_rows), plan)
     raw, work = sum(_raw_bytes(piece.table) for piece in pieces), n_rows * plan.work_bytes
+    whole_work = _sparse_work(pieces, plan) or work
     free = math.inf if on_gpu else device.free_bytes()  # a table on a GPU is worked on there
-    fits_device = raw + work <= _WHOLE_SHARE * free
+    fits_device = raw + whole_work <= _WHOLE_SHARE * free
     # Joining holds the rows twice, but the pieces are gone before the work starts.
     owned = 0 if plan.is_borrowed else raw
-    fits_host = work + owned <= _WHOLE_SHARE * plan.limit and owned <= _JOINED_SHARE * plan.limit
+    fits_host = (
+        whole_work + owned <= _WHOLE_SHARE * plan.limit and owned <= _JOINED_SHARE * plan.limit
+    )
     is_whole = plan.is_alone and fits_device and fits_host
     _tune(device, plan.limit, is_whole=is_whole)
     if is_whole:
@@ -157,6 +164,18 @@ def _as_shards(executor: LocalExecutor, pieces: list[Piece], plan: _Plan) -> lis
         for piece in pieces
         for first, table, outcomes in _chunks(piece, int(chunk_rows))
     ]
+
+
+def _sparse_work(pieces: list[Piece], plan: _Plan) -> int:
+    """The bytes of working on the stored cells alone; 0 if the table may need codes."""
+    tables = [piece.table for piece in pieces]
+    if not (plan.is_alone and is_mostly_zeros(*tables)):
+        return 0
+    values = [arrays_of(table)[0] for table in tables]
+    if plan.resources.divides_rows and any(np.isnan(own).any() for own in values):
+        return 0
+    row_bytes = sum(table.n_rows for table in tables) * (plan.work_bytes - plan.code_bytes)
+    return row_bytes + BYTES_PER_STORED_CELL * sum(map(len, values))
 
 
 def _device(executor: LocalExecutor, table: Table, plan: _Plan) -> Device:

@@ -22,6 +22,7 @@ from gputree.table.columns import Array, Table
 from gputree.table.placement import to_host
 from gputree_kernels.cells import Source
 from gputree_kernels.compiling import Int64s
+from gputree_kernels.cpu import gathering
 from gputree_kernels.cpu.coding import Index, code_rows, index_edges
 from gputree_kernels.cpu.compiler import entry_point
 from gputree_kernels.cpu.histogram import count_entries
@@ -69,6 +70,9 @@ class CpuDevice(Device):
 
     def sort_spare(self, n_keys: int) -> int:
         return spare_size(n_keys)
+
+    def gathering_spare(self, n_runs: int) -> int:
+        return gathering.spare_size(n_runs)
 
     def sort_scratch(self, n_keys: int) -> BucketSortScratch:
         return BucketSortScratch(np.empty(n_keys, np.int32), np.empty(spare_size(n_keys), np.int32))

@@ -114,6 +114,10 @@ class Device(ABC):
     def sort_spare(self, n_keys: int) -> int:
         """How many int32 of spare memory `sort_by_key` needs here."""
 
+    def gathering_spare(self, n_runs: int) -> int:
+        """How many int32 of spare memory `gather_runs` needs here, for so many runs a feature."""
+        return 0
+
     @abstractmethod
     def sort_scratch(self, n_keys: int) -> Any:
         """The memory that `sort_as_team` needs here."""

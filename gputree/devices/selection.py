@@ -33,7 +33,7 @@ class _NoGpuError(_UnusableGpuError):
 def choose_device(requested: str, table: Table) -> str:
     """The name, "cpu" or "cuda:N", of the device for a request such as "auto" or "cuda"."""
     is_optional = requested == "auto" and not table.on_gpu
-    is_small = table.n_rows * table.n_features < tuning.GPU_CELLS
+    is_small = getattr(table.data, "nnz", table.n_rows * table.n_features) < tuning.GPU_CELLS
     if requested == "cpu" or (is_optional and is_small):
         return "cpu"
     try:

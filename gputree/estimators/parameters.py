@@ -145,7 +145,9 @@ class TreeParameters(BaseEstimator):
         worker_threads = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
         observes = has_sample_weight or getattr(self, "monotonic_cst", None) is not None
         recounts_rows = observes or self.pruning not in (None, "pessimistic")
-        return Resources(self.device, self._n_threads(), worker_threads, limit, recounts_rows)
+        threads = self._n_threads(), worker_threads
+        divides_rows = self._algorithm is Algorithm.C45
+        return Resources(self.device, *threads, limit, recounts_rows, divides_rows)
 
     def _n_threads(self) -> int:
         n_jobs = self.n_jobs or -1

@@ -5,20 +5,26 @@ from typing import NamedTuple
 
 from gputree.dataset import BinnedTable, Dataset, Targets
 from gputree.dataset.binning import BinSpec
+from gputree.dataset.sparse import is_mostly_zeros, sort_cells
 from gputree.devices.device import Device
 from gputree.executors.sharded import Sharded
 from gputree.grower.assembly import assemble
 from gputree.grower.best_first import keep_best_splits
+from gputree.grower.binned_level import BinnedLevel
+from gputree.grower.level import Level
 from gputree.grower.levels import LevelLoop
 from gputree.grower.migration import Job, Parcel, unpack
 from gputree.grower.monitor import Monitor
 from gputree.grower.resident_rows import ResidentRows
 from gputree.grower.roots import Roots, plant
+from gputree.grower.rules import bin_spec_for
 from gputree.grower.sharded_rows import ShardedRows
+from gputree.grower.sparse_level import SparseLevel, UncodedRows
 from gputree.grower.thresholds import lower_to_training_values
 from gputree.settings import Algorithm, Settings
 from gputree.tree import Tree
 from gputree_kernels.compiling import Int32s
+from gputree_kernels.sparse.sorting import SortedCells
 from gputree_kernels.steps.exporting import Grown
 
 
@@ -35,6 +41,7 @@ class TreeBuilder:
 
     def __init__(self, dataset: Dataset, table: BinnedTable | None = None) -> None:
         self._dataset, self._table = dataset, table
+        self._cells: tuple[BinSpec | None, SortedCells] | None = None
         self.features_with_gaps: list[int] | None = None  # if a histogram has counted all rows
 
     def grow(
@@ -80,10 +87,25 @@ class TreeBuilder:
         return tree, grown
 
     def _loop(self, settings: Settings, roots: Roots, monitor: Monitor) -> LevelLoop:
-        given = self._dataset, settings, roots
-        is_resident = self._dataset.migration is None
-        rows = ResidentRows(*given) if is_resident else ShardedRows(*given, _grow_migrated)
-        return LevelLoop(rows, self._binned, monitor)
+        return LevelLoop(self._level(settings, roots, monitor), monitor)
+
+    def _level(self, settings: Settings, roots: Roots, monitor: Monitor) -> Level:
+        dataset, given = self._dataset, (self._dataset, settings, roots)
+        if dataset.migration is not None:
+            return BinnedLevel(ShardedRows(*given, _grow_migrated), monitor, self._binned)
+        # Cells are listed by their rows, so each row must be in one node, below one root.
+        is_divided = len(roots.partition.only().entries.fractions) > 0
+        is_whole = len(roots.nodes) == 1 and roots.nodes["depth"][0] == 0 and not is_divided
+        if is_whole and is_mostly_zeros(dataset.shards.only().table):
+            spec = bin_spec_for(dataset, settings, roots.rules) if settings.max_bins else None
+            return SparseLevel(UncodedRows(*given), monitor, self._sorted(spec))
+        return BinnedLevel(ResidentRows(*given), monitor, self._binned)
+
+    def _sorted(self, spec: BinSpec | None) -> SortedCells:
+        if self._cells is None or self._cells[0] != spec:
+            bins = None if spec is None else self._binned(spec).bins
+            self._cells = spec, self._dataset.shards.map(sort_cells, bins).only()
+        return self._cells[1]
 
     def _binned(self, spec: BinSpec) -> BinnedTable:
         if self._table is None or not self._table.spec.serves(spec):

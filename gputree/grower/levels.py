@@ -1,19 +1,13 @@
 """The host's part of growth: it enqueues levels, and looks now and then at what they need."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from gputree.dataset import BinnedTable
-from gputree.dataset.binning import FINE_EDGES, BinSpec
 from gputree.grower.best_first import merit_to_beat
 from gputree.grower.level import Level
 from gputree.grower.monitor import Monitor
-from gputree.grower.node_rows import NodeRows
 from gputree.grower.node_table import Pieces, export
-from gputree.grower.rules import bin_spec_for
-from gputree.grower.subtrees import most_uncoded
 from gputree.settings import Algorithm
 from gputree.table.placement import to_host
 from gputree_kernels import counters as at
@@ -24,11 +18,9 @@ from gputree_kernels.steps.exporting import Grown
 class LevelLoop:
     """Splits the large nodes a batch at a time, and then has the rows finish the small ones."""
 
-    def __init__(
-        self, rows: NodeRows, binned: Callable[[BinSpec], BinnedTable], monitor: Monitor
-    ) -> None:
-        self._rows, self._space, self._binned, self._monitor = rows, rows.workspace, binned, monitor
-        self._spec = bin_spec_for(rows.dataset, rows.settings, self._space.rules)
+    def __init__(self, level: Level, monitor: Monitor) -> None:
+        self._level, self._monitor = level, monitor
+        self._rows, self._space = level.rows, level.workspace
         self._pieces = Pieces(self._space.device)
         self.features_with_gaps: list[int] | None = None
 
@@ -37,11 +29,9 @@ class LevelLoop:
         space, small = self._space, self._rows.roots
         seen = [0] * at.FIRST_GAP
         seen[at.N_NODES] = len(small)
-        if small["n_rows"].max() > most_uncoded(space.device, space.rules, len(small)):
+        if self._level.has_large_root():
             seen = self._split_large_nodes(seen)
-            self.features_with_gaps = np.flatnonzero(seen[at.FIRST_GAP :]).tolist()
-            small = self._small(seen)
-            space.free()
+            small, self.features_with_gaps = self._small(seen), self._level.close(seen)
         self._finish(small, 0.0)
         self._monitor.report(0.0)
         top = export(
@@ -52,8 +42,8 @@ class LevelLoop:
     def _split_large_nodes(self, seen: list[int]) -> list[int]:
         rows, space, monitor, settings = self._rows, self._space, self._monitor, self._rows.settings
         max_leaves = settings.max_leaf_nodes if settings.algorithm is Algorithm.CART else None
-        level, largest = Level(rows, monitor, bool(max_leaves)), int(rows.roots["n_rows"].max())
-        self._allocate()
+        level, largest = self._level, int(rows.roots["n_rows"].max())
+        level.allocate()
         while True:
             if not seen[at.N_SLOTS]:
                 level.advance()
@@ -75,19 +65,8 @@ class LevelLoop:
                 small = self._small(seen)
                 self._finish(small, work_left - self._work_below(small))
                 space.table.counters[at.N_SMALL : at.SMALL_ENTRIES + 1] = 0
-            if seen[at.NEEDS_FINER_BINS]:
-                space.free()
-                self._spec = self._spec._replace(n_edges=FINE_EDGES)
-                self._allocate()
-                space.table.counters[at.NEEDS_FINER_BINS] = 0
-            space.make_room(seen)
+            level.make_room(seen)
             largest = seen[at.LARGEST_NODE] or largest
-
-    def _allocate(self) -> None:
-        binned = self._binned(self._spec)
-        self._space.allocate(binned, self._rows.plan(binned), self._rows.roots)
-        _ = binned.codes  # now, so that the time counts for this phase
-        self._monitor.lap("code")
 
     def _small(self, seen: list[int]) -> Records[SmallNode]:
         # A copy, since the queue's place is used again.
@@ -103,7 +82,7 @@ class LevelLoop:
 
     def _finish(self, small: Records[SmallNode], also_left: float) -> None:
         monitor, left = self._monitor, also_left + self._work_below(small)
-        binned = None if self._spec.max_bins is None else self._binned(self._spec)
+        binned = self._level.deciding_bins()
         for group, grown in self._rows.finish(small, binned) if len(small) else ():
             self._pieces.add(group["node"], grown)
             monitor.presorted_cells += int(group["n_rows"].sum()) * len(self._space.rules.features)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from gputree.dataset.binning import by_rows
 from gputree.dataset.shard import Shard, StreamedShard
 from gputree.dataset.targets import ShardTargets, Targets
 from gputree.devices.cpu import on_host
@@ -16,13 +17,11 @@ from gputree.table.columns import Array, Table
 from gputree.table.placement import to_host
 from gputree.tree import ranges, starts_of
 from gputree_kernels.compiling import Floats, Int64s
-from gputree_kernels.records import Node, Records, Run, Tile
+from gputree_kernels.records import THRESHOLD, Node, Records, Run, Tile
 from gputree_kernels.rows import Entries, Outcomes
 from gputree_kernels.rules.scoring import Rules
-from gputree_kernels.statistics import ROWS
-from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.tiling import Tiling, cut_tiles
-from gputree_kernels.workspace import NO_RUN, Marks, Routing, Weighing
+from gputree_kernels.workspace import NEAR, NO_RUN, Marks, Routing, Weighing
 
 type Routed = tuple[Array, Int64s]  # each entry's branch, and their numbers by slot and branch
 
@@ -128,32 +127,38 @@ def _entries_in(
     members = device.scratch("members", (int(room.sum()),), np.int32)
     marks = device.upload_all(Marks(n_runs, run_of, starts.copy(), members))
     kernels = partition.kernels(targets, work._replace(tiles=work.tiles[np.unique(slots)]))
-    kernels.gathering(codes, device.upload(first_bin), marks)()
+    kernels.gathering(by_rows(codes), device.upload(first_bin), marks)()
     counts = to_host(marks.cursors) - starts
     found = members.take(device.upload(ranges(starts, counts)))
     return entries_at(device, partition.entries, found), counts
 
 
-def route(own: ShardRows, found: Routing, work: Work, binning: Binning, listed: Array) -> Routed:
+def route(
+    own: ShardRows, found: Routing, work: Work, first_bin: Int64s, branch_of_bin: Array
+) -> Routed:
     shard, device, kernels = own.shard, own.shard.device, own.partition.kernels(own.targets, work)
     if isinstance(shard, StreamedShard):
-        source, _keeps_alive = device.source(_near_cells(own, work, to_host(binning.first_bin)))
+        source, _keeps_alive = device.source(_near_cells(own, work, first_bin, branch_of_bin))
     else:
         source = shard.source
-    before = (sizes := found.tallies[:, ROWS :: work.rules.fmt.width]).copy()
-    branches = row_kernels.new_branches(device, len(kernels.entries.rows), sizes.shape[1])
-    coded = source, own.codes, device.upload_all(binning)
-    kernels.routing(*coded, device.upload(listed), found, branches)()
-    return branches, to_host(sizes - before)
+    branches = device.xp.empty(len(kernels.entries.rows), branch_of_bin.dtype)
+    found = found._replace(branch_of_bin=device.upload(branch_of_bin))
+    kernels.routing(source, by_rows(own.codes), found, branches)()
+    sizes = device.xp.zeros((len(found.cursors), found.cursors.shape[1] + 1), np.int64)
+    kernels.counting_branches(branches, sizes)()
+    return branches, to_host(sizes)
 
 
-def _near_cells(own: ShardRows, work: Work, first_bin: Int64s) -> Table:
+def _near_cells(own: ShardRows, work: Work, first_bin: Int64s, branch_of_bin: Array) -> Table:
     """The few cells whose codes do not settle their branch, as a sparse table of keys."""
-    slots = np.flatnonzero(work.nodes["stop_near"] > work.nodes["first_near"])
+    slots = np.flatnonzero(work.nodes["kind"] == THRESHOLD)
+    n_bins = np.diff(first_bin)[work.nodes["feature"][slots]]
+    is_near = (branch_of_bin[slots] == NEAR) & (np.arange(branch_of_bin.shape[1]) < n_bins[:, None])
+    slots, is_near = slots[is_near.any(axis=1)], is_near[is_near.any(axis=1)]
     nodes, runs, shard = work.nodes[slots], np.empty(len(slots), Run.dtype), own.shard
     runs["slot"], runs["feature"], runs["n_cells"] = slots, nodes["feature"], nodes["n_rows"]
-    runs["first_bin"] = first_bin[nodes["feature"]] + nodes["first_near"]
-    runs["stop_bin"] = first_bin[nodes["feature"]] + nodes["stop_near"]
+    runs["first_bin"] = first_bin[nodes["feature"]] + is_near.argmax(axis=1)
+    runs["stop_bin"] = runs["first_bin"] + is_near.sum(axis=1)
     found, counts = _entries_in(own, work, first_bin, runs)
     shape = n_rows, n_features = shard.table.n_rows, shard.table.n_features
     cells = np.unique(np.repeat(nodes["feature"], counts) * n_rows + to_host(found.rows))

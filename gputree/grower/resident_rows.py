@@ -9,7 +9,7 @@ from gputree.grower.histograms import bin_shape
 from gputree.grower.node_rows import NodeRows, Subtrees
 from gputree.grower.node_table import enlarged
 from gputree.grower.roots import Roots
-from gputree.grower.row_kernels import RowKernels, Tiles, new_branches, repacked, weighing_stages
+from gputree.grower.row_kernels import RowKernels, Tiles, repacked, weighing_stages
 from gputree.grower.subtrees import grow_subtrees, in_groups, most_sorted
 from gputree.grower.workspace import packed_once
 from gputree.settings import Settings
@@ -18,7 +18,7 @@ from gputree.tree import starts_of
 from gputree_kernels import counters as at
 from gputree_kernels.compiling import Floats
 from gputree_kernels.records import Node, Records, SmallNode, Tile
-from gputree_kernels.rows import Entries, Rows
+from gputree_kernels.rows import Codes, Entries, Rows
 from gputree_kernels.steps.steering import Plan
 
 _PLAIN_HISTOGRAM_BYTES = 256 * 2 * 4
@@ -38,7 +38,7 @@ class ResidentRows(NodeRows):
         self.partition.drop()
         source, outcomes = dataset.shards.only().source, self.targets.parts.only().outcomes
         self.gathered, self._n_entries = Rows(source, outcomes, entries), len(entries.rows)
-        self._branches, self._most_used = new_branches(space.device, 0, space.n_branches), 0
+        self.branches, self._most_used = space.device.xp.empty(0, space.branch_type), 0
         self._divides = len(entries.fractions) > 0
         self.moves_while_routing = space.n_branches == 2 and not self._divides
         # Each entry has its cells, and may end up with two nodes.
@@ -47,11 +47,16 @@ class ResidentRows(NodeRows):
         self.most_pooled = self._group_entries if self._divides else self.most_pooled
 
     def plan(self, binned: BinnedTable) -> Plan:
-        device, rules, n_entries = self.workspace.device, self.workspace.rules, self._n_entries
-        self._hold(2 * n_entries)
+        device, rules = self.workspace.device, self.workspace.rules
         first_cell = binned.bins.on_host.first_bin * bin_shape(rules)[0]
         plan = super().plan(binned)._replace(counting=device.counting_tiling(rules, first_cell))
-        return plan._replace(tiling=device.tiling(n_entries), half=n_entries * (not self._divides))
+        return self.with_entries(plan)
+
+    def with_entries(self, plan: Plan) -> Plan:
+        """Make room for the children's entries, and say how they are laid out."""
+        tiling, n_entries = self.workspace.device.tiling(self._n_entries), self._n_entries
+        self._hold(2 * n_entries)
+        return plan._replace(tiling=tiling, half=n_entries * (not self._divides))
 
     def _small_rows(self, histogram_bytes: int) -> Floats:
         device, rules = self.workspace.device, self.workspace.rules
@@ -73,19 +78,21 @@ class ResidentRows(NodeRows):
     def _gather(self) -> Launch:
         space, kernels = self.workspace, self._over(self.workspace.queue.tiles, at.N_TILES)
         first_bin = space.bins.on_device.first_bin
-        return kernels.gathering(space.binned.codes.only(), first_bin, space.marks)
+        return kernels.gathering(space.binned.columns, first_bin, space.marks)
 
     @packed_once
     def route(self) -> Launch:
         space, kernels = self.workspace, self._over(self.workspace.queue.tiles, at.TILES_TO_ROUTE)
         # Plain counts give the last level's totals, so its entries need not move.
         depths = self.moves_while_routing * (space.rules.max_depth - 1 + space.rules.is_scaled)
-        coded = self.gathered.source, space.binned.codes.only(), space.binned.bins.on_device
-        listed, found, _ = space.results
-        return kernels.routing(*coded, listed, found, self._branches, depths)
+        source, found = self.gathered.source, space.results.routing
+        return kernels.routing(source, self._routed_codes(), found, self.branches, depths)
+
+    def _routed_codes(self) -> Codes:
+        return self.workspace.binned.columns
 
     def move(self) -> None:
-        if self._divides and (used := self.workspace.look()[at.ENTRIES_USED]) > len(self._branches):
+        if self._divides and (used := self.workspace.look()[at.ENTRIES_USED]) > len(self.branches):
             self._hold(used + used // 4)
         if not self.moves_while_routing:
             self._move()
@@ -94,7 +101,7 @@ class ResidentRows(NodeRows):
     def _move(self) -> Launch:
         space, kernels = self.workspace, self._over(self.workspace.queue.tiles, at.TILES_TO_MOVE)
         cursors = space.results.routing.cursors
-        return kernels.moving(self._branches, space.table.nodes, cursors, kernels.entries)
+        return kernels.moving(self.branches, space.table.nodes, cursors, kernels.entries)
 
     def weigh(self) -> None:
         for stage in weighing_stages(self.workspace.rules):
@@ -123,7 +130,7 @@ class ResidentRows(NodeRows):
         entries = self.gathered.entries
         entries = Entries(*(enlarged(own, n_entries * bool(len(own))) for own in entries))
         self.gathered = self.gathered._replace(entries=entries)
-        self._branches = enlarged(self._branches, n_entries)
+        self.branches = enlarged(self.branches, n_entries)
         self.workspace.launches.clear()
 
     def _close_gaps(self) -> None:

@@ -10,11 +10,16 @@ from gputree_kernels.cells import Source
 from gputree_kernels.compiling import Array, Int64s
 from gputree_kernels.formats import WideMoments
 from gputree_kernels.records import Node, Records, Tile
-from gputree_kernels.rows import Entries, Outcomes, Rows
+from gputree_kernels.rows import Codes, Entries, Outcomes, Rows
 from gputree_kernels.rules.scoring import Rules
-from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.gathering import gather_runs
-from gputree_kernels.steps.partitioning import TEAM_SUMS, Splits, move_entries, route_entries
+from gputree_kernels.steps.partitioning import (
+    TEAM_SUMS,
+    Splits,
+    count_branches,
+    move_entries,
+    route_entries,
+)
 from gputree_kernels.steps.weighing import measure_nodes, total_deviations, total_nodes
 from gputree_kernels.workspace import Marks, Routing, Weighing
 
@@ -42,30 +47,27 @@ class RowKernels:
             self._rules, self._demand, rows, codes, first_cell, counts
         )
 
-    def gathering(self, codes: Array, first_bin: Int64s, marks: Marks) -> Launch:
-        arguments = self.entries, codes, self._tiles, first_bin, marks
-        return self._device.prepare(gather_runs, self._shape, *arguments)
+    def gathering(self, codes: Codes, first_bin: Int64s, marks: Marks) -> Launch:
+        device, n_spare = self._device, self._device.gathering_spare(marks.run_of.shape[1])
+        spares = device.scratch("gathering", (self._shape.n_teams, n_spare), np.int32)
+        arguments = self.entries, codes, self._tiles, first_bin, marks, spares
+        return device.prepare(gather_runs, self._shape, *arguments)
 
     def routing(
-        self,
-        source: Source,
-        codes: Array,
-        binning: Binning,
-        listed: Int64s,
-        found: Routing,
-        branches: Array,
-        moved_depths: int = 0,
+        self, source: Source, codes: Codes, found: Routing, branches: Array, moved_depths: int = 0
     ) -> Launch:
-        device, rows = self._device, Rows(source, self._outcomes, self.entries)
-        routed = rows, codes, self._tiles, binning, self._splits(listed, branches), found
-        scratch, fmt = device.lane_scratch(self._shape, self._rules), self._rules.fmt
-        return device.prepare(route_entries, self._shape, fmt, *routed, scratch, moved_depths)
+        rows = Rows(source, self._outcomes, self.entries)
+        routed = rows, codes, self._tiles, self._splits(branches), found, moved_depths
+        return self._device.prepare(route_entries, self._shape, self._rules.fmt, *routed)
+
+    def counting_branches(self, branches: Array, sizes: Int64s) -> Launch:
+        arguments = self._tiles, self._splits(branches), sizes
+        return self._device.prepare(count_branches, self._shape, *arguments)
 
     def moving(
         self, branches: Array, children: Records[Node], cursors: Int64s, moved: Entries
     ) -> Launch:
-        splits = self._splits(cursors[0], branches)  # the lists of categories are not read
-        arguments = self.entries, self._tiles, splits, children, cursors, moved
+        arguments = self.entries, self._tiles, self._splits(branches), children, cursors, moved
         return self._device.prepare(move_entries, self._shape, *arguments)
 
     def weighing(self, stage: str, found: Weighing) -> Launch:
@@ -77,18 +79,14 @@ class RowKernels:
         scratch = device.lane_scratch(self._shape, rules)
         return device.prepare(kernel, self._shape, rules, *rows, self._nodes, found, scratch)
 
-    def _splits(self, listed: Int64s, branches: Array) -> Splits:
+    def _splits(self, branches: Array) -> Splits:
         team_sums = self._device.scratch("team sums", (self._shape.n_teams, TEAM_SUMS))
-        return Splits(self._nodes, listed, branches, team_sums)
+        return Splits(self._nodes, branches, team_sums)
 
 
 def weighing_stages(rules: Rules) -> tuple[str, ...]:
     """The fields of a `Weighing` to fill in. Each needs the earlier ones, over all shards."""
     return Weighing._fields[not rules.is_scaled : 2 + isinstance(rules.fmt, WideMoments)]
-
-
-def new_branches(device: Device, n_entries: int, n_branches: int) -> Array:
-    return device.xp.empty(n_entries, np.int8 if n_branches < 2**7 - 1 else np.int32)
 
 
 def entries_at(device: Device, entries: Entries, places: Array) -> Entries:

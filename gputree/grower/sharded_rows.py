@@ -70,10 +70,14 @@ class ShardedRows(NodeRows):
     def route(self) -> None:
         space, n_slots = self.workspace, self.workspace.look()[at.N_SLOTS]
         if work := self._work(space.queue.tiles, at.TILES_TO_ROUTE):
-            found = Routing(*(part[:n_slots] for part in space.results.routing))
-            listed = space.results.listed[: n_slots * space.n_levels]
-            own = work, space.binned.bins.on_device, listed
+            routing = Routing(*(part[:n_slots] for part in space.results.routing))
+            # Each process adds to its own copy of the tallies, which already hold the whole bins.
+            found = routing._replace(
+                branch_of_bin=routing.branch_of_bin[:0], tallies=np.zeros_like(routing.tallies)
+            )
+            own = work, space.binned.bins.on_host.first_bin, to_host(routing.branch_of_bin)
             self._routed = self._shards().reduce(steps.route, found, steps.merge_routing, *own)
+            steps.add(routing.tallies, found.tallies)
 
     def move(self) -> None:
         space, seen = self.workspace, self.workspace.look()

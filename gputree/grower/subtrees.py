@@ -15,6 +15,7 @@ from gputree_kernels.records import Candidate, Node, Records, SmallNode
 from gputree_kernels.rows import Rows
 from gputree_kernels.rules.categories import Levels, NoLevels
 from gputree_kernels.rules.scoring import Rules
+from gputree_kernels.sequences import ready_width
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.exporting import Grown
 from gputree_kernels.steps.presorting import Presorted
@@ -129,7 +130,7 @@ def _scratch(
         "lists": ((2, n_features + 1, list_length), np.int32),
         "fractions": ((2, list_length), np.float64),
         "cell_fractions": ((n_cells,), np.float64),
-        "samples": ((n_cells, 3), np.int64),
+        "samples": ((n_cells, ready_width(rules.fmt)), np.int64),
         "branches": ((n_cells,), np.int32),
         "classes": ((width + _CACHE_LINE,), np.int64),
         "totals": ((width + _CACHE_LINE,), np.int64),

@@ -39,6 +39,7 @@ class Workspace:
     def __init__(self, device: Device, rules: Rules, table: NodeTable, n_levels: int) -> None:
         self.device, self.rules, self.table, self.n_levels = device, rules, table, n_levels
         self.n_branches, self.launches = most_branches(rules, n_levels), dict[Any, Launch]()
+        self.branch_type = np.int8 if self.n_branches < 2**7 - 1 else np.int32
         kinds = np.int32, SmallNode.dtype, *[Tile.dtype] * 3
         self.queue = Queue(*(device.xp.empty(0, kind) for kind in kinds))
 
@@ -53,39 +54,55 @@ class Workspace:
         return max(tuning.batch_bytes // n_bytes, 1)
 
     def allocate(self, binned: BinnedTable, plan: Plan, roots: Records[Any]) -> None:
-        device, xp, rules, tuning = self.device, self.device.xp, self.rules, self.device.tuning
-        self.binned, self.plan = binned, device.upload_all(plan)
-        self.groups = feature_groups(binned.bins, rules, tuning)
-        first_bin = binned.bins.on_host.first_bin
+        """A batch of nodes that are searched by their histograms."""
+        xp, rules, tuning = self.device.xp, self.rules, self.device.tuning
+        self.binned, self.groups = binned, feature_groups(binned.bins, rules, tuning)
+        first_bin, n_features = binned.bins.on_host.first_bin, len(rules.features)
         n_bins = max(int(first_bin[own.stop] - first_bin[own.start]) for own in self.groups)
-        n_features, n_entries = len(rules.features), int(roots["n_rows"].sum())
+        most_slots, n_codes = self.most_slots(binned), int(np.diff(first_bin).max())
+        n_slots = self.allocate_batch(plan, roots, most_slots, n_codes)
+        n_depths = tuning.kept_depths if 1 < n_slots == most_slots else 2
+        n_depths = 1 if len(self.groups) > 1 else n_depths  # a part is of no use to the children
+        (width, dtype), none = bin_shape(rules), xp.empty(0)
+        self.search = self.search._replace(
+            counts=xp.zeros((n_slots, n_bins * width), dtype),
+            histograms=xp.empty((n_depths * n_slots, n_bins * width), dtype),
+            owners=xp.full(n_depths * n_slots, NO_NODE),
+            candidates=xp.zeros(n_slots * n_features, Candidate.dtype),
+        )
+        run_of = xp.empty((n_slots, n_bins), np.int32)
+        self.marks = Marks(xp.zeros((n_slots, n_features), np.int32), run_of, none, none)
+        n_cells = int(roots["n_rows"].sum()) * n_features
+        self._hold_cells(min(tuning.round_cells, LEAST_ROOM * n_cells))
+        self.search_only(self.groups[0])
+
+    def allocate_batch(self, plan: Plan, roots: Records[Any], most_slots: int, n_codes: int) -> int:
+        """What a batch needs however it is searched. Returns its number of slots."""
+        device, xp, rules = self.device, self.device.xp, self.rules
+        self.plan, n_entries = device.upload_all(plan), int(roots["n_rows"].sum())
         widest = len(roots) * self.n_branches ** min(rules.max_depth - 1, 32)
         widest = min(widest, n_entries // max(int(plan.small_rows[0, 1:].min()), 2) + 1)
-        n_slots = min(self.most_slots(binned), widest)
-        n_depths = 2 if n_slots in (1, widest) else tuning.kept_depths
-        n_depths = 1 if len(self.groups) > 1 else n_depths  # a part is of no use to the children
-        n_children, (width, dtype) = n_slots * self.n_branches, bin_shape(rules)
+        n_slots, (width, dtype) = min(most_slots, widest), bin_shape(rules)
+        n_children = n_slots * self.n_branches
         n_tiles = n_children + 2 * max(plan.tiling.n_shares, plan.counting.n_shares)
         self.queue = Queue(*self.queue[:2], *(xp.empty(n_tiles, Tile.dtype) for _ in range(3)))
         self.search = Search(
             slots=xp.empty(n_slots, Slot.dtype),
-            counts=xp.zeros((n_slots, n_bins * width), dtype),
-            histograms=xp.empty((n_depths * n_slots, n_bins * width), dtype),
-            owners=xp.full(n_depths * n_slots, NO_NODE),
+            counts=xp.empty((n_slots, 0), dtype),
+            histograms=xp.empty((n_slots, 0), dtype),
+            owners=xp.empty(n_slots, np.int64),
             bin_width=width,
             best_scores=xp.empty(n_slots, np.int64),
-            candidates=xp.zeros(n_slots * n_features, Candidate.dtype),
+            candidates=xp.empty(0, Candidate.dtype),
             runs=xp.empty(0, Run.dtype),
         )
-        run_of, none = xp.empty((n_slots, n_bins), np.int32), xp.empty(0)
-        self.marks = Marks(xp.zeros((n_slots, n_features), np.int32), run_of, none, none)
         sizes = (self.n_branches + 1) * rules.fmt.width, 2, self.n_branches
-        routing = Routing(*(xp.empty((n_slots, size), np.int64) for size in sizes))
+        branch_of_bin = xp.empty((n_slots, n_codes), self.branch_type)
+        routing = Routing(branch_of_bin, *(xp.empty((n_slots, size), np.int64) for size in sizes))
         weighing = new_weighing(device, rules, n_children * rules.is_scaled)
         self.results = Results(xp.empty(n_slots * self.n_levels, np.int64), routing, weighing)
-        self._hold_cells(min(tuning.round_cells, LEAST_ROOM * n_entries * n_features))
         self._hold_nodes(len(roots) + 2 * n_children, 2 * n_slots * self.n_levels)
-        self.search_only(self.groups[0])
+        return n_slots
 
     def free(self) -> None:
         """All but the nodes and their queue."""
@@ -112,7 +129,7 @@ class Workspace:
         return np.sort(np.r_[large, small, seen[at.N_SETTLED] : seen[at.N_NODES]])
 
     def make_room(self, seen: list[int]) -> None:
-        if seen[at.NEEDED_CELLS] > len(self.marks.members):
+        if seen[at.NEEDED_CELLS] and seen[at.NEEDED_CELLS] > len(self.marks.members):
             self._hold_cells(seen[at.NEEDED_CELLS])
         n_nodes, n_listed = seen[at.NEEDED_NODES], seen[at.NEEDED_LISTED]
         if n_nodes > len(self.table.nodes) or n_listed > len(self.table.listed):

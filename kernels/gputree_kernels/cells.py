@@ -62,10 +62,16 @@ def float_of_key(key: int) -> float:
 @compiled
 def read_key(source: Source, layout: Layout, row: int) -> int:
     if layout.n_stored != DENSE:
-        row = _stored_position(source, layout, row)
-        if row < 0:
+        place = _first_stored_from(source, layout, row)
+        if place == layout.n_stored or stored_row(source, layout, place) != row:
             return 0
-    address = layout.address + row * layout.stride
+        row = place
+    return stored_key(source, layout, row)
+
+
+@compiled
+def stored_key(source: Source, layout: Layout, place: int) -> int:
+    address = layout.address + place * layout.stride
     if layout.number_type == FLOAT:
         value = load_float(source.memory, address, layout.n_bytes)
         return select(value == value, key_of_float(value), MISSING_KEY)
@@ -86,18 +92,31 @@ def prefetch_cell(layout: Layout, row: int) -> None:
 
 
 @compiled
-def _stored_position(source: Source, layout: Layout, row: int) -> int:
-    low, high = int64(0), layout.n_stored
-    while low < high:
-        middle = (low + high) >> 1
-        stored_row = load_integer(source.memory, layout.rows_address + 4 * middle, 4)
-        if stored_row == row:
-            return middle
-        if stored_row < row:
-            low = middle + 1
-        else:
-            high = middle
-    return -1
+def stored_row(source: Source, layout: Layout, place: int) -> int:
+    return load_integer(source.memory, layout.rows_address + 4 * place, 4)
+
+
+@compiled
+def _first_stored_from(source: Source, layout: Layout, row: int) -> int:
+    low, size = int64(0), layout.n_stored
+    while size > 0:
+        half = size >> 1
+        is_before = stored_row(source, layout, low + half) < row
+        low, size = select(is_before, low + size - half, low), half
+    return low
+
+
+@compiled
+def layout_within(source: Source, feature: int, first_row: int, last_row: int) -> Layout:
+    """The layout for reading only some rows. A sparse column has far fewer cells to search."""
+    address, stride, n_bytes, number_type, is_nullable, marker, n_stored, rows = layout_of(
+        source, feature
+    )
+    if n_stored != DENSE:
+        first = _first_stored_from(source, layout_of(source, feature), first_row)
+        n_stored = _first_stored_from(source, layout_of(source, feature), last_row + 1) - first
+        address, rows = address + first * stride, rows + 4 * first
+    return Layout(address, stride, n_bytes, number_type, is_nullable, marker, n_stored, rows)
 
 
 def keys_of_floats(values: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .compiling import Array, compiled, record
+from .compiling import Array, compiled, int64, record
 
 
 @record
@@ -62,6 +62,23 @@ def team_max(team: Team, value: int) -> int:
 
 
 @compiled
+def warp_size() -> int:
+    """A team's lanes are in warps of this many, which can work together without waiting."""
+    return 1
+
+
+@compiled
+def count_in_warp(flag: int) -> tuple[int, int]:
+    """How many of the warp's earlier lanes give 1 and not 0, and how many in all."""
+    return int64(0), flag
+
+
+@compiled
+def of_first_in_warp(value: int) -> int:
+    return value
+
+
+@compiled
 def add_in_team(array: Array, index: int, value: int) -> int:
     """Add to an element that only this team touches, and return what it held."""
     before = array[np.uint64(index)]
@@ -73,6 +90,15 @@ def add_in_team(array: Array, index: int, value: int) -> int:
 def add_atomically(array: Array, index: int, value: int) -> int:
     """Add to an element that any team may touch, and return what it held."""
     raise NotImplementedError
+
+
+@compiled
+def add_four_in_team(array: Array, index: int, values: tuple[int, int, int, int]) -> None:
+    """`add_in_team` for four consecutive int64, which a CPU does in one instruction."""
+    add_in_team(array, index, values[0])
+    add_in_team(array, index + 1, values[1])
+    add_in_team(array, index + 2, values[2])
+    add_in_team(array, index + 3, values[3])
 
 
 @compiled
@@ -153,6 +179,13 @@ def stretch(first: int, stop: int) -> tuple[int, int]:
     """This lane's part of a range that is cut into consecutive stretches."""
     length = (stop - first + n_lanes() - 1) // n_lanes()
     return min(first + lane() * length, stop), min(first + (lane() + 1) * length, stop)
+
+
+@compiled
+def warp_stretch(first: int, stop: int) -> tuple[int, int]:
+    """The same for this lane's warp."""
+    length, warp = (stop - first + n_lanes() - 1) // n_lanes() * warp_size(), lane() // warp_size()
+    return min(first + warp * length, stop), min(first + (warp + 1) * length, stop)
 
 
 @compiled

@@ -70,6 +70,7 @@ class ScoredCut(Record):
 class Candidate(ScoredCut):
     """One feature's best cut of one node."""
 
+    feature: int
     draw: int  # the feature's place in the node's random order
     charge: int  # taken from its score when features are compared
     reach: float  # no cut inside a bin gains more
@@ -98,8 +99,6 @@ class Node(Record):
     missing_branch: int
     below: int  # the largest key that went left
     above: int  # the smallest that went right
-    first_near: int  # rows with a code from this one...
-    stop_near: int  # ...up to this must be read, to find their side and those two keys
     merit: float  # see `merit_of`; after the charge
     split_info: float
     first_child: int
@@ -127,6 +126,8 @@ class Node(Record):
     parent: Int32
     histogram: Int32  # the row that it was given
     queue_floor: Int32  # where the nodes that were queued with it start
+    first_cell: Int32  # its stored cells, if the table is searched by those
+    n_cells: Int32
     # Once it is small.
     n_statistics: Int32  # without the absent classes
     next_node: int  # the open node to visit after its subtree

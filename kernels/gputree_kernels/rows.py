@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .cells import Source
+from .cells import Layout, Source, layout_within
 from .compiling import Array, Floats, Int32s, compiled, int64
 from .primitives import address_of, dealt, multiply, prefetch, unsigned
 
@@ -65,11 +65,31 @@ def coming_row(entries: Entries, entry: int, stop: int) -> int:
     return row_of(entries, min(entry + LOOKAHEAD, stop - 1))
 
 
+class Codes(NamedTuple):
+    """A table's codes, by rows or by columns, for kernels that read few of each row's."""
+
+    flat: Array
+    row_step: int
+    feature_step: int
+
+
 @compiled
-def prefetch_code(codes: Array, row: int, feature: int) -> None:
-    prefetch(address_of(codes, row) + feature * codes.itemsize)
+def code_at(codes: Codes, row: int, feature: int) -> int:
+    return int64(codes.flat[unsigned(row * codes.row_step + feature * codes.feature_step)])
+
+
+@compiled
+def prefetch_code(codes: Codes, row: int, feature: int) -> None:
+    prefetch(address_of(codes.flat, row * codes.row_step + feature * codes.feature_step))
 
 
 @compiled
 def rows_of_task(task: int, n_rows: int) -> range:
     return dealt(task * ROWS_PER_TASK, min((task + 1) * ROWS_PER_TASK, n_rows))
+
+
+@compiled
+def layout_for_task(source: Source, feature: int, task: int, rows: Int32s) -> Layout:
+    """For reading a task's block of some rows, which ascend."""
+    last = min((task + 1) * ROWS_PER_TASK, len(rows)) - 1
+    return layout_within(source, feature, int64(rows[task * ROWS_PER_TASK]), int64(rows[last]))

@@ -12,12 +12,22 @@ import numpy as np
 
 from .arithmetic import to_fixed_point
 from .compiling import Array, compiled, int64, record, variant
-from .formats import InMemory, ManyClasses, Moments, StatsFormat, Wide, WideClasses, WideMoments
+from .formats import (
+    InMemory,
+    InRegisters,
+    ManyClasses,
+    Moments,
+    StatsFormat,
+    Wide,
+    WideClasses,
+    WideMoments,
+)
 from .limbs import Stats as Stats
 from .limbs import amount, peel_limb, place_of
 from .primitives import (
     Team,
     add_atomically,
+    add_four_in_team,
     add_in_team,
     bits_of,
     float_from,
@@ -33,8 +43,8 @@ from .rows import Outcomes, weight_of
 ROWS, WEIGHT, FIRST_CLASS = range(3)
 SUM, SQUARES = 2, 3
 # The rows of a lane's scratch. The spare ones keep CPU threads off each other's cache lines.
-LEFT, AFTER, MISSING, KNOWN, BEFORE, OWN, PASSED = range(7)
-SCRATCH_ROWS = 11
+LEFT, AFTER, MISSING, KNOWN, BEFORE, OWN, PASSED, ZEROS = range(8)
+SCRATCH_ROWS = 12
 
 _LANES_OWN, _TEAMS_OWN, _SHARED = range(3)
 _LEAST_WEIGHT = 2.0**-1000
@@ -51,6 +61,17 @@ class Scale(NamedTuple):
     weight: float
     value: float
     origin: float
+
+
+@compiled
+def width_of(fmt: StatsFormat) -> int:
+    return fmt.width
+
+
+@variant(width_of, InRegisters)
+def _four(fmt: StatsFormat) -> int:
+    """A constant, which spares hot loops a product."""
+    return 4
 
 
 @compiled
@@ -174,6 +195,18 @@ def _combined_rows(a: Stats, sign: int, b: Stats, scratch: Array, row: int) -> S
 
 
 @compiled
+def with_stats(stats: Stats, more: Stats) -> Stats:
+    return stats[0] + more[0], stats[1] + more[1], stats[2] + more[2], stats[3] + more[3]
+
+
+@variant(with_stats, np.ndarray)
+def _with_row(stats: Stats, more: Stats) -> Stats:
+    for k in range(len(stats)):
+        stats[k] += more[k]
+    return stats
+
+
+@compiled
 def copied(stats: Stats, scratch: Array, row: int) -> Stats:
     return combined(stats, 0, stats, scratch, row)
 
@@ -245,19 +278,22 @@ def _row_of_all_lanes(own: Stats, team: Team) -> Stats:
 @compiled
 def deposit(fmt: StatsFormat, sums: Array, first: int, sample: Sample, is_teams_own: bool) -> None:
     """Add a sample to the statistics that start at `sums[first]`, which other lanes share."""
-    _add_to(sums, first + ROWS, 1, is_teams_own)
-    _add_to(sums, first + WEIGHT, sample[0], is_teams_own)
-    _add_to(sums, first + SUM, sample[1], is_teams_own)
-    _add_to(sums, first + SQUARES, sample[2], is_teams_own)
+    if is_teams_own:
+        add_four_in_team(sums, first, (int64(1), sample[0], sample[1], sample[2]))
+        return
+    add_atomically(sums, first + ROWS, 1)
+    add_atomically(sums, first + WEIGHT, sample[0])
+    add_atomically(sums, first + SUM, sample[1])
+    add_atomically(sums, first + SQUARES, sample[2])
 
 
 @variant(deposit, ManyClasses)
 def _deposit_class(
     fmt: StatsFormat, sums: Array, first: int, sample: Sample, is_teams_own: bool
 ) -> None:
-    _add_to(sums, first + ROWS, 1, is_teams_own)
-    _add_to(sums, first + WEIGHT, sample[0], is_teams_own)
-    _add_to(sums, first + FIRST_CLASS + sample[1], sample[0], is_teams_own)
+    add_to(sums, first + ROWS, 1, is_teams_own)
+    add_to(sums, first + WEIGHT, sample[0], is_teams_own)
+    add_to(sums, first + FIRST_CLASS + sample[1], sample[0], is_teams_own)
 
 
 @variant(deposit, Wide)
@@ -293,11 +329,11 @@ def _add_limb(sums: Array, index: int, value: int, owner: int) -> None:
     if owner == _LANES_OWN:
         sums[unsigned(index)] += value
     else:
-        _add_to(sums, index, value, owner == _TEAMS_OWN)
+        add_to(sums, index, value, owner == _TEAMS_OWN)
 
 
 @compiled
-def _add_to(sums: Array, index: int, value: int, is_teams_own: bool) -> int:
+def add_to(sums: Array, index: int, value: int, is_teams_own: bool) -> int:
     if is_teams_own:
         return add_in_team(sums, index, value)
     return add_atomically(sums, index, value)

@@ -6,6 +6,7 @@ from .compiling import Array, Int32s, Int64s
 from .records import Candidate, Node, Records, Run, Slot, SmallNode, Tile
 
 NO_RUN = -1
+NEAR = -1
 
 
 class NodeTable(NamedTuple):
@@ -50,8 +51,9 @@ class Marks(NamedTuple):
 
 
 class Routing(NamedTuple):
-    """What is found by sending a batch's entries through its splits."""
+    """How a batch's entries go through its splits, and what is found on the way."""
 
+    branch_of_bin: Array  # [slot, code]; NEAR if the rows' values must be read
     tallies: Int64s  # [slot]: the statistics of each branch, and then of rows that take all
     nearest: Int64s  # [slot]: the node's `below`, and its `above` negated, so both are maxima
     cursors: Int64s  # [slot, branch]: how many entries have been moved

@@ -5,10 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arithmetic import first_at_least
-from ..cells import DENSE, FLOAT, Layout, Source, is_missing, layout_of, number_of, read_key
+from ..cells import (
+    DENSE,
+    FLOAT,
+    Layout,
+    Source,
+    is_missing,
+    layout_of,
+    layout_within,
+    number_of,
+    read_key,
+)
 from ..compiling import Array, compiled, int64, record
 from ..primitives import Team, load_float, single_bits_of, unsigned
-from ..rows import rows_of_task
+from ..rows import ROWS_PER_TASK, rows_of_task
 from ..steps.coding import Binning
 
 _SIGN_BIT = 2**31  # of a float32
@@ -105,7 +115,8 @@ def code_rows(
 ) -> None:
     """A team codes a block of rows, a column at a time."""
     for feature in range(index.first_feature, index.first_feature + len(index.centres)):
-        layout, coder = layout_of(source, feature), coder_of(binning, index, feature)
+        layout = layout_within(source, feature, task * ROWS_PER_TASK, (task + 1) * ROWS_PER_TASK)
+        coder = coder_of(binning, index, feature)
         if layout.number_type == FLOAT and layout.n_stored == DENSE:  # needs no keys
             for row in rows_of_task(task, len(codes)):
                 value = load_float(

@@ -15,7 +15,7 @@ from numba.extending import overload
 from .. import compiling
 from ..caching import cache_on_disk
 from ..primitives import Team, add_atomically, is_interrupted
-from . import predicting, primitives, sorting  # noqa: F401 (they hold variants)
+from . import gathering, predicting, primitives, sorting  # noqa: F401 (they hold variants)
 
 # Nothing allocates, so arrays need no reference counts, which would cost more than most loops.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

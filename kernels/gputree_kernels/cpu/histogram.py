@@ -2,14 +2,13 @@
 
 from ..compiling import Array, compiled, int64, variant
 from ..formats import StatsFormat, Wide
-from ..primitives import Team, add_in_team, unsigned
+from ..primitives import Team, add_four_in_team, add_in_team, address_of, prefetch, unsigned
 from ..records import Node, Records, Tile
 from ..rows import (
     Entries,
     Outcomes,
     coming_row,
     fraction_of,
-    prefetch_code,
     prefetch_outcome,
     row_of,
 )
@@ -48,7 +47,7 @@ def count_entries(
     scale, end = scale_of(nodes[tile.node]), tile.stop
     for entry in range(tile.start, end):
         coming = coming_row(entries, entry, end)
-        prefetch_code(table_codes, coming, first)
+        prefetch(address_of(table_codes, coming) + first * table_codes.itemsize)
         prefetch_outcome(outcomes, coming)
         row = row_of(entries, entry)
         codes = table_codes[unsigned(row)][first:stop]
@@ -76,9 +75,15 @@ def _add_wide_row(
     fmt: Wide, sums: Array, starts: Array, offset: int, codes: Array, sample: Sample, spare: Array
 ) -> None:
     """Cuts the sample into limbs once, and not for each feature."""
-    spare[:] = 0
-    add_to_bin(spare, fmt, 0, int64(0), sample)
     for k in range(fmt.width):
+        spare[k] = 0
+    add_to_bin(spare, fmt, 0, int64(0), sample)
+    for first in range(0, fmt.width - 3, 4):
+        limbs = spare[first], spare[first + 1], spare[first + 2], spare[first + 3]
+        for feature in range(len(starts) if limbs[0] | limbs[1] | limbs[2] | limbs[3] else 0):
+            start = starts[feature] - offset + int64(codes[feature]) * fmt.width
+            add_four_in_team(sums, start + first, limbs)
+    for k in range(fmt.width & -4, fmt.width):
         limb = spare[k]
         if limb:
             for feature in range(len(starts)):

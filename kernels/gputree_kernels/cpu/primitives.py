@@ -68,6 +68,18 @@ def _prefetch(_: Any, address: Any) -> Any:
     return types.void(types.int64), emit
 
 
+@intrinsic
+def _add_vector(_: Any, address: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        vector = ir.Constant(ir.VectorType(ir.IntType(64), len(values)), None)
+        for place, value in enumerate(cgutils.unpack_tuple(builder, arguments[1])):
+            vector = builder.insert_element(vector, value, ir.IntType(32)(place))
+        pointer = builder.inttoptr(arguments[0], vector.type.as_pointer())
+        builder.store(builder.add(builder.load(pointer, align=8), vector), pointer, align=8)
+
+    return types.void(types.int64, types.UniTuple(types.int64, len(values))), emit
+
+
 _add, _max = _atomic("add"), _atomic("max")
 _to_bits, _to_float = _bit_cast(types.float64, types.int64), _bit_cast(types.int64, types.float64)
 _to_single_bits = _bit_cast(types.float32, types.uint32)
@@ -87,6 +99,12 @@ def _element(array: Array, index: int) -> int:
 @variant(primitives.add_atomically, on="cpu")
 def _add_atomically(array: Array, index: int, value: int) -> int:
     return _add(_element(array, index), value, array)
+
+
+@variant(primitives.add_four_in_team, on="cpu")
+def _add_four(array: Array, index: int, values: tuple[int, int, int, int]) -> None:
+    _element(array, index + 3)
+    _add_vector(int64(array.ctypes.data) + 8 * index, values)
 
 
 @variant(primitives.raise_atomically, on="cpu")

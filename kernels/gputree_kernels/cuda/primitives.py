@@ -81,6 +81,23 @@ def _team_max(team: Team, value: int) -> int:
     return largest
 
 
+@variant(primitives.warp_size, on="cuda")
+def _warp_size() -> int:
+    return int64(WARP)
+
+
+@variant(primitives.count_in_warp, on="cuda")
+def _count_in_warp(flag: int) -> tuple[int, int]:
+    votes = int64(cuda.ballot_sync(_WHOLE_WARP, flag != 0)) & _WHOLE_WARP
+    earlier = votes & ((1 << (lane() & (WARP - 1))) - 1)
+    return int64(libdevice.popcll(earlier)), int64(libdevice.popcll(votes))
+
+
+@variant(primitives.of_first_in_warp, on="cuda")
+def _of_first_in_warp(value: int) -> int:
+    return cuda.shfl_sync(_WHOLE_WARP, int64(value), 0)
+
+
 @variant(primitives.add_in_team, on="cuda")
 @variant(primitives.add_atomically, on="cuda")
 def _add_atomically(array: Array, index: int, value: int) -> int:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arithmetic import LARGEST, SMALLEST, fourth_root, log2, log2_of_count, mix
+from ..arithmetic import LARGEST, SMALLEST, exponent_above, fourth_root, log2, log2_of_count, mix
 from ..compiling import compiled, int64
 from ..limbs import amount
 from ..primitives import multiply
@@ -12,16 +12,36 @@ from .scoring import C45_SLACK, Rules, SplitScorer, merit_of
 
 C45_AVERAGE_SLACK = 1e-3
 LARGEST_CHARGE = 2**60
+_FEISTEL_ROUNDS = 4
 
 
 @compiled
-def draw_features(rules: Rules, node: Node, candidates: Records[Candidate]) -> None:
-    """Put the features in a random order that depends only on the seed and the node's path."""
-    is_random = rules.max_features < len(candidates)
-    for feature in range(len(candidates)):
-        other = mix(node.path, -1 - feature) % (feature + 1) if is_random else feature
-        candidates[feature].draw = candidates[other].draw
-        candidates[other].draw = feature
+def draw_of(rules: Rules, node: Node, feature: int) -> int:
+    """A feature's place in a random order that depends only on the seed and the node's path.
+
+    The order is a Feistel permutation, so one place costs the same however many there are.
+    """
+    n_features = len(rules.features)
+    if rules.max_features >= n_features:
+        return feature
+    n_bits = exponent_above(np.float64(n_features - 1))
+    n_low = n_bits >> 1
+    low_mask, high_mask = (1 << n_low) - 1, (1 << (n_bits - n_low)) - 1
+    place = feature + (mix(node.path, -2) * n_features >> 32)
+    place -= n_features * int64(place >= n_features)
+    while True:
+        for step in range(1, _FEISTEL_ROUNDS, 2):
+            place ^= mix(node.path, step << 16 | place >> n_low) & low_mask
+            place ^= (mix(node.path, (step + 1) << 16 | place & low_mask) & high_mask) << n_low
+        if place < n_features:
+            return place
+
+
+@compiled
+def enter(rules: Rules, node: Node, feature: int, candidate: Candidate) -> None:
+    """Make a candidate one feature's, with no cut so far."""
+    candidate.feature, candidate.draw = feature, draw_of(rules, node, feature)
+    candidate.score, candidate.charge, candidate.next_bin = NO_SPLIT, 0, 0
 
 
 @compiled
@@ -63,14 +83,14 @@ def information_of_part(rules: Rules, part: float, whole: float) -> float:
 def choose_split(
     rules: Rules, scorer: SplitScorer, node: Node, candidates: Records[Candidate]
 ) -> bool:
-    """Write the winner's cut to the node, unless the node is to stay a leaf."""
+    """Write the winner's cut to the node, unless it stays a leaf. The features ascend."""
     if rules.is_c45:
-        feature = _c45_winner(rules, scorer, candidates)
+        place = _c45_winner(rules, scorer, candidates)
     else:
-        feature = _highest_scorer(rules, scorer, candidates)
-    if feature < 0:
+        place = _highest_scorer(rules, scorer, candidates)
+    if place < 0:
         return False
-    winner = candidates[feature]
+    winner = candidates[place]
     if rules.is_c45:
         merit = fourth_root(_c45_gain(rules, scorer, winner) * _user_weight(scorer))
         is_enough = merit >= rules.min_merit
@@ -82,7 +102,7 @@ def choose_split(
         )
     if not is_enough:
         return False
-    node.kind, node.feature, node.n_children = THRESHOLD, feature, 2
+    node.kind, node.feature, node.n_children = THRESHOLD, winner.feature, 2
     node.cut, node.below, node.above = winner.cut, SMALLEST, LARGEST
     node.missing_branch = EVERY_BRANCH if rules.is_c45 else winner.missing_branch
     node.merit, node.split_info = merit, winner.split_info
@@ -95,23 +115,28 @@ def _reaches(scorer: SplitScorer, score: int, merit: float) -> bool:
 
 
 @compiled
-def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Records[Candidate]) -> int:
-    """The best drawn feature, and of equals the lowest; failing that, the next that can split.
+def rank_of(rules: Rules, scorer: SplitScorer, candidate: Candidate) -> int:
+    """Drawn features rank by score; after them comes the next in the draw that can split.
 
     One that gains too little comes after those that gain enough, so a charge stops no split.
     """
+    if candidate.score == NO_SPLIT:
+        return int64(SMALLEST)
+    if not is_drawn(rules, candidate):
+        return -2 * LARGEST_CHARGE - candidate.draw
+    if not _reaches(scorer, candidate.score, rules.min_merit):
+        return int64(-2 * LARGEST_CHARGE)
+    return net_score(candidate)
+
+
+@compiled
+def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Records[Candidate]) -> int:
+    """Of equals, the first."""
     winner, best = int64(-1), int64(SMALLEST)
-    for feature in range(len(candidates)):
-        candidate = candidates[feature]
-        if candidate.score == NO_SPLIT:
-            continue
-        rank = net_score(candidate)
-        if not is_drawn(rules, candidate):
-            rank = -2 * LARGEST_CHARGE - candidate.draw
-        elif not _reaches(scorer, candidate.score, rules.min_merit):
-            rank = int64(-2 * LARGEST_CHARGE)
+    for place in range(len(candidates)):
+        rank = rank_of(rules, scorer, candidates[place])
         if rank > best:
-            winner, best = feature, rank
+            winner, best = place, rank
     return winner
 
 
@@ -119,31 +144,31 @@ def _highest_scorer(rules: Rules, scorer: SplitScorer, candidates: Records[Candi
 def _c45_winner(rules: Rules, scorer: SplitScorer, candidates: Records[Candidate]) -> int:
     """The best gain ratio among the features that gain at least the average."""
     n_averaged, total = 0, 0.0
-    n_drawn = max(rules.max_features, _first_useful_draw(candidates) + 1)
-    for feature in range(len(candidates)):
-        gain = _c45_gain(rules, scorer, candidates[feature])
-        is_averaged = rules.features[feature].is_averaged != 0
-        if gain >= 0.0 and is_averaged and candidates[feature].draw < n_drawn:
+    n_drawn = max(rules.max_features, _first_useful_draw(rules, candidates) + 1)
+    for place in range(len(candidates)):
+        gain = _c45_gain(rules, scorer, candidates[place])
+        is_valid = gain >= 0.0 and candidates[place].draw < n_drawn
+        if is_valid and rules.features[candidates[place].feature].is_averaged != 0:
             n_averaged, total = n_averaged + 1, total + gain
     winner, best = int64(-1), 0.0
-    for feature in range(len(candidates) if n_averaged else 0):
-        candidate = candidates[feature]
+    for place in range(len(candidates) if n_averaged else 0):
+        candidate = candidates[place]
         gain = _c45_gain(rules, scorer, candidate)
         if gain >= max(total / n_averaged - C45_AVERAGE_SLACK, 0.0):
             information = candidate.split_info
             has_information = information * _user_weight(scorer) > C45_SLACK
             ratio = gain / information if has_information else 0.0
             if ratio > best + C45_SLACK and candidate.draw < n_drawn:
-                winner, best = feature, ratio
+                winner, best = place, ratio
     return winner
 
 
 @compiled
-def _first_useful_draw(candidates: Records[Candidate]) -> int:
-    first = len(candidates)
-    for feature in range(len(candidates)):
-        if candidates[feature].score != NO_SPLIT:
-            first = min(first, candidates[feature].draw)
+def _first_useful_draw(rules: Rules, candidates: Records[Candidate]) -> int:
+    first = len(rules.features)
+    for place in range(len(candidates)):
+        if candidates[place].score != NO_SPLIT:
+            first = min(first, candidates[place].draw)
     return first
 
 

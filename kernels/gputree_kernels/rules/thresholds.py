@@ -9,7 +9,7 @@ from ..criteria.interface import gain
 from ..formats import StatsFormat, Wide
 from ..limbs import amount
 from ..records import NO_SPLIT, NONE_MISSING, ScoredCut
-from ..sequences import Items, ends_value, is_one_value, key_at, weight_at, with_items
+from ..sequences import Items, can_bound, ends_value, is_one_value, key_at, weight_at, with_items
 from ..statistics import AFTER, LEFT, ROWS, WEIGHT, Stats, combined, copied
 from .choice import information_of_part
 from .scoring import (
@@ -76,7 +76,9 @@ def _reach_of_span(
 ) -> float:
     if is_one_value(items, span[0], span[1]):
         return -np.inf
-    return reach_between(scorer, left, after) if span[1] - span[0] > _SHORT else np.inf
+    if span[1] - span[0] <= _SHORT or not can_bound(items, span[0], span[1]):
+        return np.inf
+    return reach_between(scorer, left, after)
 
 
 @compiled

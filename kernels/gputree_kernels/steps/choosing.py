@@ -1,16 +1,19 @@
 """Chooses the split of each node of a batch."""
 
 from .. import counters as at
-from ..arithmetic import first_at_least
-from ..compiling import Int64s, compiled
-from ..primitives import Team, dealt, lane, synchronize, worker
-from ..records import LEAF, Node
+from ..arithmetic import LARGEST, SMALLEST, first_at_least
+from ..compiling import Int64s, compiled, int64
+from ..primitives import Team, add_in_team, dealt, lane, synchronize, worker
+from ..records import LEAF, Candidate, Node, Records
 from ..rules.categories import Levels, assign_categories, is_nominal, levels_of, write_list
 from ..rules.choice import choose_split, merge_cut
-from ..rules.scoring import Rules, scorer_of
-from ..sequences import Bins, ends_value
-from ..workspace import Marks, NodeTable, Routing, Search
+from ..rules.routing import branch_of, test_of
+from ..rules.scoring import Rules, SplitScorer, scorer_of
+from ..sequences import Bins, ends_value, with_items
+from ..statistics import OWN, blank
+from ..workspace import NEAR, Marks, NodeTable, Routing, Search
 from .coding import Binning
+from .counting import clear
 from .scanning import bins_of, candidates_of, has_bins
 
 
@@ -30,6 +33,7 @@ def choose_splits(
 ) -> None:
     """A team takes in one node's runs and, after the last round, chooses its split.
 
+    It sends whole bins to their branches, which leaves only the rows near a threshold to tally.
     `listed` has an equal share of room for each slot. The split is complete only if its feature
     has bins.
     """
@@ -39,39 +43,68 @@ def choose_splits(
         for run in range(marks.n_runs[slot, each]):
             merge_cut(candidate, search.runs[candidate.first_run + run])
         marks.n_runs[slot, each] = 0
-    for place in dealt(0, routing.tallies.shape[1]):
-        routing.tallies[slot, place] = 0
-    for place in dealt(0, routing.cursors.shape[1]):
-        routing.cursors[slot, place] = 0
-    synchronize(team)
-    node = table.nodes[number]
-    if lane() != 0 or table.counters[at.IS_UNFINISHED]:
+    if table.counters[at.IS_UNFINISHED]:
         return
-    scorer = scorer_of(rules, node, table.totals[number])
-    node.kind, node.n_children, node.n_listed, node.first_near, node.stop_near = LEAF, 0, 0, 0, 0
-    if not choose_split(rules, scorer, node, candidates) or not has_bins(binning, node.feature):
+    node, scratch = table.nodes[number], lane_scratch[worker(team)]
+    scorer, bins = scorer_of(rules, node, table.totals[number]), bins_of(binning, search, slot)
+    decide(team, rules, scorer, node, candidates, routing, slot)
+    if node.kind == LEAF or not has_bins(binning, node.feature):
         return
-    bins = bins_of(binning, search, slot)
-    first, stop = binning.first_bin[node.feature], binning.first_bin[node.feature + 1]
-    if is_nominal(rules, node.feature):
-        levels, scratch = levels_of(teams_levels, team.number), lane_scratch[worker(team)]
-        assign_categories(levels, rules, scorer, bins, (first, stop), scratch, node)
+    own = binning.first_bin[node.feature], binning.first_bin[node.feature + 1]
+    near = own[0], own[0]
+    if not is_nominal(rules, node.feature):
+        near = _near_bins(binning, bins, own, node.cut, routing.nearest[slot])
+    elif lane() == 0:
+        levels = levels_of(teams_levels, team.number)
+        assign_categories(levels, rules, scorer, bins, own, scratch, node)
         node.first_listed = slot * (len(listed) // len(search.slots))
         write_list(levels, node, listed)
-    else:
-        _find_near_bins(binning, bins, first, stop - 1, node)
-    routing.nearest[slot, 0], routing.nearest[slot, 1] = node.below, -node.above
+    synchronize(team)
+    test, tally, like = test_of(node), routing.tallies[slot], scorer.parent.total
+    for position in dealt(own[0], own[1]):
+        branch = int64(0)  # if the bin is empty
+        if position >= near[0] and position < near[1]:
+            branch = int64(NEAR)
+        elif ends_value(bins, position):
+            branch = branch_of(test, listed, binning.edges[position], position == own[1] - 1)
+            stats = with_items(bins, rules.fmt, blank(like, scratch, OWN), position, position + 1)
+            for k in range(len(stats)):
+                add_in_team(tally, branch * len(stats) + k, stats[k])
+        routing.branch_of_bin[slot, position - own[0]] = branch
 
 
 @compiled
-def _find_near_bins(binning: Binning, bins: Bins, first: int, missing_bin: int, node: Node) -> None:
+def decide(
+    team: Team,
+    rules: Rules,
+    scorer: SplitScorer,
+    node: Node,
+    candidates: Records[Candidate],
+    routing: Routing,
+    slot: int,
+) -> None:
+    """Give a node the best of its candidates, and a clean slate for routing."""
+    clear(team, routing.tallies[slot], routing.tallies.shape[1])
+    if lane() == 0:
+        node.kind, node.n_children, node.n_listed = LEAF, 0, 0
+        choose_split(rules, scorer, node, candidates)
+        routing.nearest[slot, 0], routing.nearest[slot, 1] = SMALLEST, -LARGEST
+    clear(team, routing.cursors[slot], routing.cursors.shape[1])
+
+
+@compiled
+def _near_bins(
+    binning: Binning, bins: Bins, own: tuple[int, int], cut: int, nearest: Int64s
+) -> tuple[int, int]:
     """Those that hold the values on each side of the cut, unless their edges tell the values."""
-    cut_bin = first_at_least(binning.edges, node.cut, first, missing_bin)
+    missing_bin = own[1] - 1
+    cut_bin = first_at_least(binning.edges, cut, own[0], missing_bin)
     next_bin = cut_bin + 1
     while next_bin < missing_bin and not ends_value(bins, next_bin):
         next_bin += 1
-    node.first_near, node.stop_near = cut_bin - first, min(next_bin + 1, missing_bin) - first
+    first, stop = cut_bin, min(next_bin + 1, missing_bin)
     if binning.is_single[cut_bin]:
-        node.below, node.first_near = binning.edges[cut_bin], cut_bin + 1 - first
+        nearest[0], first = binning.edges[cut_bin], cut_bin + 1
     if binning.is_single[next_bin]:
-        node.above, node.stop_near = binning.edges[next_bin], next_bin - first
+        nearest[1], stop = -binning.edges[next_bin], next_bin
+    return first, stop

@@ -16,7 +16,7 @@ from ..primitives import (
 )
 from ..rows import Outcomes
 from ..sequences import holds_counts
-from ..statistics import FIRST_CLASS, Sample, Scale, deposit, sample_of
+from ..statistics import FIRST_CLASS, Sample, Scale, deposit, sample_of, width_of
 
 
 @compiled
@@ -33,9 +33,9 @@ def sample_for(
 def add_to_bin(sums: Array, fmt: StatsFormat, start: int, code: int, sample: Sample) -> None:
     """The feature's bins begin at `sums[start]`."""
     if holds_counts(sums):
-        add_in_team(sums, start + code * (fmt.width - FIRST_CLASS) + sample[1], 1)
+        add_in_team(sums, start + code * (width_of(fmt) - FIRST_CLASS) + sample[1], 1)
     else:
-        deposit(fmt, sums, start + code * fmt.width, sample, True)
+        deposit(fmt, sums, start + code * width_of(fmt), sample, True)
 
 
 @compiled

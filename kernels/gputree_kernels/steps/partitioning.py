@@ -3,37 +3,39 @@
 from typing import NamedTuple
 
 from ..arithmetic import LARGEST, SMALLEST, select
-from ..cells import layout_of, read_key
-from ..compiling import Array, Int64s, compiled, int64
+from ..cells import Layout, is_missing, layout_of, prefetch_cell, read_key
+from ..compiling import Array, Int64s, compiled, int64, variant
 from ..formats import StatsFormat
 from ..primitives import (
     Team,
     add_atomically,
     add_in_team,
+    count_in_warp,
     dealt,
+    lane,
     multiply,
+    of_first_in_warp,
     raise_atomically,
-    stretch,
     synchronize,
     unsigned,
-    worker,
+    warp_size,
+    warp_stretch,
 )
 from ..records import LEAF, Node, Records, Tile
-from ..rows import Entries, Rows, coming_row, fraction_of, prefetch_code, prefetch_outcome, row_of
-from ..rules.routing import branch_of, test_of
-from ..statistics import (
-    AFTER,
-    OWN,
-    add_as_team,
-    as_stats,
-    blank,
-    deposit,
-    sample_of,
-    scale_of,
-    with_sample,
+from ..rows import (
+    Codes,
+    Entries,
+    Rows,
+    code_at,
+    coming_row,
+    fraction_of,
+    prefetch_code,
+    prefetch_outcome,
+    row_of,
 )
-from ..workspace import Routing
-from .coding import Binning
+from ..rules.routing import test_of, threshold_branch
+from ..statistics import add_to, deposit, sample_of, scale_of
+from ..workspace import NEAR, Routing
 from .counting import claim_as_team, clear, hand_in
 
 # Each team has this many int64 to count in. A split that needs more counts in place, atomically.
@@ -44,7 +46,6 @@ class Splits(NamedTuple):
     """A batch's splits, and one shard's memory for applying them."""
 
     nodes: Records[Node]
-    listed: Int64s
     branches: Array  # of each entry
     team_sums: Int64s
 
@@ -61,96 +62,102 @@ def route_entries(
     team: Team,
     fmt: StatsFormat,
     rows: Rows,
-    codes: Array,
+    codes: Codes,
     tiles: Records[Tile],
-    binning: Binning,
     splits: Splits,
     routing: Routing,
-    lane_scratch: Int64s,
     moved_depths: int,
 ) -> None:
-    """A team finds the branch of each entry of one tile, and adds it to that branch's tally.
+    """A team finds the branch of each entry of one tile.
 
     At the first `moved_depths` it also moves the entries, which two branches can do without
     knowing their sizes: they fill their room from both ends.
     """
     tile = tiles[task]
-    node, tally = splits.nodes[tile.node], routing.tallies[tile.slot]
+    node = splits.nodes[tile.node]
     if node.kind == LEAF:
         return
-    _find_branches(rows, codes, tile, binning, splits, routing.nearest[tile.slot])
-    if _is_two_way(node, rows.entries):
-        _tally_two(team, fmt, rows, tile, splits, lane_scratch[worker(team)], tally)
-        if node.depth < moved_depths:
-            start = other_half(node.start, len(rows.entries.rows) // 2)
-            room, cursors = (start, start + node.n_rows), routing.cursors[tile.slot]
-            synchronize(team)
-            _move_two(team, rows.entries, tile, splits.branches, cursors, room, rows.entries)
-        return
-    scale, n_sums = scale_of(node), (node.n_children + 1) * fmt.width
-    is_own = n_sums <= TEAM_SUMS
-    sums = splits.team_sums[team.number] if is_own else tally
-    clear(team, sums, n_sums if is_own else 0)
-    for entry in dealt(tile.start, tile.stop):
-        row, fraction = row_of(rows.entries, entry), fraction_of(rows.entries, entry)
-        first = int64(splits.branches[unsigned(entry)]) * fmt.width
-        deposit(fmt, sums, first, sample_of(fmt, rows.outcomes, row, fraction, scale), is_own)
-    hand_in(team, sums, n_sums if is_own else 0, tally)
+    _route_by_code(rows, codes, tile, node.feature, routing.branch_of_bin[tile.slot], splits)
+    if node.n_listed == 0:
+        _route_by_value(team, fmt, rows, tile, splits, routing)
+    if node.depth < moved_depths:
+        start = other_half(node.start, len(rows.entries.rows) // 2)
+        room, cursors = (start, start + node.n_rows), routing.cursors[tile.slot]
+        synchronize(team)
+        _move_two(team, rows.entries, tile, splits.branches, cursors, room, rows.entries)
 
 
 @compiled
-def _is_two_way(node: Node, entries: Entries) -> bool:
-    """Whether each entry goes either left or right, so that a lane can count on its own."""
-    return node.n_children == 2 and len(entries.fractions) == 0
-
-
-@compiled
-def _tally_two(
-    team: Team,
-    fmt: StatsFormat,
-    rows: Rows,
-    tile: Tile,
-    splits: Splits,
-    scratch: Int64s,
-    tally: Int64s,
+def _route_by_code(
+    rows: Rows, codes: Codes, tile: Tile, feature: int, branch_of_bin: Array, splits: Splits
 ) -> None:
-    like, scale = as_stats(fmt, tally[: fmt.width]), scale_of(splits.nodes[tile.node])
-    both, right = blank(like, scratch, OWN), blank(like, scratch, AFTER)
-    for entry in dealt(tile.start, tile.stop):
-        sample = sample_of(fmt, rows.outcomes, row_of(rows.entries, entry), 1.0, scale)
-        both = with_sample(fmt, both, sample, 1)
-        right = with_sample(fmt, right, sample, int64(splits.branches[unsigned(entry)]))
-    for k in range(len(both)):
-        add_as_team(team, tally, k, both[k] - right[k])
-        add_as_team(team, tally, fmt.width + k, right[k])
-
-
-@compiled
-def _find_branches(
-    rows: Rows, codes: Array, tile: Tile, binning: Binning, splits: Splits, nearest: Int64s
-) -> None:
-    """Also finds the values beside the cut. Far from it, a bin's edge stands for its rows."""
-    node = splits.nodes[tile.node]
-    feature, test, stop = node.feature, test_of(node), tile.stop
-    first_bin, missing_bin = binning.first_bin[feature], binning.first_bin[feature + 1] - 1
-    first_near, n_near = first_bin + node.first_near, node.stop_near - node.first_near
-    layout, below, above = layout_of(rows.source, feature), int64(SMALLEST), int64(LARGEST)
+    stop = tile.stop
     for entry in dealt(tile.start, stop):
-        coming, row = coming_row(rows.entries, entry, stop), row_of(rows.entries, entry)
-        prefetch_code(codes, coming, feature)
-        prefetch_outcome(rows.outcomes, coming)
-        position = first_bin + int64(codes[unsigned(row), unsigned(feature)])
-        key = binning.edges[unsigned(position)]
-        if unsigned(position - first_near) < unsigned(n_near):
+        prefetch_code(codes, coming_row(rows.entries, entry, stop), feature)
+        code = code_at(codes, row_of(rows.entries, entry), feature)
+        splits.branches[unsigned(entry)] = branch_of_bin[unsigned(code)]
+
+
+@compiled
+def _route_by_value(
+    team: Team, fmt: StatsFormat, rows: Rows, tile: Tile, splits: Splits, routing: Routing
+) -> None:
+    """Tally the entries that are NEAR the threshold, and find the two values beside it."""
+    node, tally = splits.nodes[tile.node], routing.tallies[tile.slot]
+    layout, test, scale = layout_of(rows.source, node.feature), test_of(node), scale_of(node)
+    is_own, below, above = 3 * fmt.width <= TEAM_SUMS, int64(SMALLEST), int64(LARGEST)
+    sums, n_own = splits.team_sums[team.number] if is_own else tally, 3 * fmt.width * int64(is_own)
+    clear(team, sums, n_own)
+    fetch_near(rows, layout, tile, splits.branches)
+    for entry in dealt(tile.start, tile.stop):
+        if splits.branches[unsigned(entry)] == NEAR:
+            row = row_of(rows.entries, entry)
             key = read_key(rows.source, layout, row)
-            below = max(below, key) if key <= test.cut else below
-            above = min(above, key) if key > test.cut else above
-        branch = branch_of(test, splits.listed, key, position == missing_bin)
-        splits.branches[unsigned(entry)] = branch
+            branch = threshold_branch(key, test.cut, is_missing(layout, key), test.missing_branch)
+            below = select(key <= test.cut, max(below, key), below)
+            above = select(key > test.cut, min(above, key), above)
+            sample = sample_of(fmt, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
+            deposit(fmt, sums, branch * fmt.width, sample, is_own)
+            splits.branches[unsigned(entry)] = branch
+    hand_in(team, sums, n_own, tally)
+    nearest = routing.nearest[tile.slot]
     if below > nearest[0]:
         raise_atomically(nearest, 0, below)
     if -above > nearest[1]:
         raise_atomically(nearest, 1, -above)
+
+
+@compiled
+def fetch_near(rows: Rows, layout: Layout, tile: Tile, branches: Array) -> None:
+    """Have memory deliver all their values at once. A GPU's other warps hide the wait."""
+
+
+@variant(fetch_near, on="cpu")
+def _fetch_near(rows: Rows, layout: Layout, tile: Tile, branches: Array) -> None:
+    for entry in range(tile.start, tile.stop):
+        if branches[unsigned(entry)] == NEAR:
+            prefetch_cell(layout, row_of(rows.entries, entry))
+            prefetch_outcome(rows.outcomes, row_of(rows.entries, entry))
+
+
+@compiled
+def _is_two_way(node: Node, entries: Entries) -> bool:
+    return node.n_children == 2 and len(entries.fractions) == 0
+
+
+@compiled
+def count_branches(
+    task: int, team: Team, tiles: Records[Tile], splits: Splits, sizes: Int64s
+) -> None:
+    """A team adds one tile's routed entries to `sizes[slot, branch]`."""
+    tile, is_own = tiles[task], sizes.shape[1] <= TEAM_SUMS
+    if splits.nodes[tile.node].kind == LEAF:
+        return
+    own = splits.team_sums[team.number] if is_own else sizes[tile.slot]
+    clear(team, own, sizes.shape[1] * int64(is_own))
+    for entry in dealt(tile.start, tile.stop):
+        add_to(own, int64(splits.branches[unsigned(entry)]), 1, is_own)
+    hand_in(team, own, sizes.shape[1] * int64(is_own), sizes[tile.slot])
 
 
 @compiled
@@ -187,7 +194,7 @@ def move_entries(
         branch, row = int64(splits.branches[unsigned(entry)]), entries.rows[unsigned(entry)]
         takes_all = branch == n_children
         for child in range(0 if takes_all else branch, min(branch + 1, n_children)):
-            place = add_in_team(own, child, 1) if is_own else add_atomically(filled, child, 1)
+            place = add_to(own if is_own else filled, child, 1, is_own)
             place += family[child].start
             moved.rows[place] = row
             if len(moved.fractions):
@@ -206,16 +213,21 @@ def _move_two(
     room: tuple[int, int],
     moved: Entries,
 ) -> None:
-    """Each lane moves a stretch, whose entries keep their order."""
-    part, n_right = stretch(tile.start, tile.stop), int64(0)
-    for entry in range(part[0], part[1]):
-        n_right += branches[unsigned(entry)]
-    left = room[0] + claim_as_team(team, cursors, 0, part[1] - part[0] - n_right)
-    right = room[1] - n_right - claim_as_team(team, cursors, 1, n_right)
-    for entry in range(part[0], part[1]):
-        branch = int64(branches[unsigned(entry)])
-        moved.rows[unsigned(select(branch != 0, right, left))] = entries.rows[unsigned(entry)]
-        left, right = left + 1 - branch, right + branch
+    """Each warp moves a stretch, whose order is kept on the left and reversed on the right."""
+    first, stop = warp_stretch(tile.start, tile.stop)
+    own, n_own, n_right = lane() % warp_size(), int64(0), int64(0)
+    for entry in range(first + own, stop, warp_size()):
+        n_own, n_right = n_own + 1, n_right + branches[unsigned(entry)]
+    left = room[0] + of_first_in_warp(claim_as_team(team, cursors, 0, n_own - n_right))
+    right = room[1] - 1 - of_first_in_warp(claim_as_team(team, cursors, 1, n_right))
+    for start in range(first, stop, warp_size()):
+        entry = start + own
+        branch = int64(branches[unsigned(entry)]) if entry < stop else int64(0)
+        n_earlier, n_right = count_in_warp(branch)
+        if entry < stop:
+            place = select(branch != 0, right - n_earlier, left + own - n_earlier)
+            moved.rows[unsigned(place)] = entries.rows[unsigned(entry)]
+        left, right = left + warp_size() - n_right, right - n_right
 
 
 @compiled

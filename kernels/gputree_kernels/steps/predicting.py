@@ -6,7 +6,7 @@ from ..arithmetic import first_at_least
 from ..cells import ADDRESS, FLOAT, Layout, Source, is_missing, layout_of, read_key
 from ..compiling import Array, compiled, int64, variant
 from ..primitives import Team, load_float, multiply, raise_atomically, unsigned, worker
-from ..rows import rows_of_task
+from ..rows import layout_for_task, rows_of_task
 from ..rules.routing import Test, branch_of, threshold_branch
 
 # The columns of `Routes.tests`.
@@ -141,10 +141,13 @@ def find_values_below(
     The cuts are grouped by feature, and ascend within a feature.
     """
     for feature in range(len(source.layouts)):
-        first, stop, layout = first_cut[feature], first_cut[feature + 1], layout_of(source, feature)
+        first, stop = first_cut[feature], first_cut[feature + 1]
         if first < stop:
+            layout = layout_for_task(source, feature, task, rows)
             for place in rows_of_task(task, len(rows)):
                 key = read_key(source, layout, int64(rows[place]))
                 cut = first_at_least(cuts, key, first, stop)
                 if cut < stop and key > found[cut]:
                     raise_atomically(found, cut, key)
+                if layout.n_stored == 0:  # the other rows are 0 too
+                    break

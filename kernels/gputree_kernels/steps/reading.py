@@ -1,10 +1,10 @@
-"""Reads the cells of given rows, for the host to work with."""
+"""Reads the cells of given rows, for the host to work with. A block's rows ascend."""
 
 from ..arithmetic import mix, select
 from ..cells import FLOAT, Source, is_missing, layout_of, number_of, prefetch_cell, read_key
 from ..compiling import Array, compiled, int64
 from ..primitives import Team, bits_of, unsigned
-from ..rows import rows_of_task
+from ..rows import layout_for_task, rows_of_task
 
 _CELLS_AHEAD = 16
 
@@ -13,7 +13,7 @@ _CELLS_AHEAD = 16
 def read_sample(task: int, team: Team, source: Source, rows: Array, keys: Array) -> None:
     """A team reads a block of the given rows into `keys[feature, place]`."""
     for feature in range(len(source.layouts)):
-        layout = layout_of(source, feature)
+        layout = layout_for_task(source, feature, task, rows)
         for place in rows_of_task(task, len(rows)):
             keys[feature, place] = read_key(source, layout, int64(rows[place]))
 
@@ -22,7 +22,7 @@ def read_sample(task: int, team: Team, source: Source, rows: Array, keys: Array)
 def hash_rows(task: int, team: Team, source: Source, rows: Array, hashes: Array) -> None:
     """A team hashes a block of the given rows into 63 bits, to pick rows whatever their order."""
     for feature in range(len(source.layouts)):
-        layout = layout_of(source, feature)
+        layout = layout_for_task(source, feature, task, rows)
         for place in rows_of_task(task, len(rows)):
             key, state = read_key(source, layout, int64(rows[unsigned(place)])), hashes[place]
             # As floats, whole numbers hash alike in any dtype.
@@ -37,8 +37,8 @@ def hash_rows(task: int, team: Team, source: Source, rows: Array, hashes: Array)
 def find_missing(task: int, team: Team, source: Source, rows: Array, found: Array) -> None:
     """A team looks through a block of the given rows, unless a missing value is known already."""
     for feature in range(len(source.layouts)):
-        layout = layout_of(source, feature)
-        if layout.is_nullable and not found[0]:
+        layout = layout_for_task(source, feature, task, rows)
+        if layout.is_nullable and layout.n_stored and not found[0]:
             for place in rows_of_task(task, len(rows)):
                 if is_missing(layout, read_key(source, layout, int64(rows[place]))):
                     found[0] = 1

@@ -21,7 +21,7 @@ from ..primitives import (
 )
 from ..records import NO_NODE, Candidate, Records, ScoredCut
 from ..rules.categories import Levels, is_nominal, levels_of, rate_categories
-from ..rules.choice import competes_on_score, net_score
+from ..rules.choice import competes_on_score, enter, net_score
 from ..rules.scoring import Rules, SplitScorer, for_feature, least_score, scorer_of
 from ..rules.thresholds import best_cut, count_cuts, note_cut
 from ..sequences import Bins, Items, with_items
@@ -143,7 +143,7 @@ def scan_bins(
         return
     candidate, scratch, reach = search.candidates[task], lane_scratch[worker(team)], -np.inf
     if lane() == 0:
-        candidate.charge, candidate.next_bin = 0, 0
+        enter(rules, table.nodes[search.slots[slot].node], feature, candidate)
     _complete_histogram(binning, search, slot, feature)
     synchronize(team)
     scorer, bins, missing = feature_in_node(rules, binning, table, search, slot, feature, scratch)

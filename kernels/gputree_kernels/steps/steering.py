@@ -9,14 +9,12 @@ from ..arithmetic import LARGEST, SMALLEST
 from ..compiling import Int64s, compiled, int64
 from ..primitives import Team, add_atomically, dealt, lane, stretch, synchronize, team_max, team_sum
 from ..records import LEAF, NO_NODE, NO_SPLIT, Node
-from ..rules.choice import draw_features
 from ..rules.nodes import open_children, settle
 from ..rules.scoring import Rules
 from ..statistics import scale_of
 from ..workspace import NodeTable, Queue, Routing, Search, Weighing
 from .counting import claim_as_team
 from .partitioning import other_half
-from .scanning import candidates_of
 from .tiling import WHOLE_NODES, Segment, Tiling, add_tiles, tile_length
 
 
@@ -226,7 +224,7 @@ def _start_batch(
     synchronize(team)
     for slot in dealt(0, n_slots):
         number = int64(numbers[slot])
-        node = _take_slot(rules, table, search, number, slot)
+        node = _take_slot(table, search, number, slot)
         n_entries, largest = n_entries + node.n_rows, max(largest, node.n_rows)
     n_entries, largest = team_sum(team, n_entries), team_max(team, largest)
     for slot in dealt(0, n_slots):
@@ -248,14 +246,12 @@ def _start_batch(
 
 
 @compiled
-def _take_slot(rules: Rules, table: NodeTable, search: Search, number: int, slot: int) -> Node:
+def _take_slot(table: NodeTable, search: Search, number: int, slot: int) -> Node:
     node, own, n_slots = table.nodes[number], search.slots[slot], len(search.slots)
     row = node.depth % (len(search.owners) // n_slots) * n_slots + slot
     own.node, own.histogram, own.is_counted, own.parent_histogram = number, row, 1, NO_NODE
     own.first_sibling, own.stop_sibling = slot, slot
     node.histogram, search.owners[row], search.best_scores[slot] = row, number, NO_SPLIT
-    if rules.max_features < len(rules.features):
-        draw_features(rules, node, candidates_of(rules, search, slot))
     return node
 
 

@@ -27,7 +27,7 @@ from ..rules.categories import (
     rate_categories,
     write_list,
 )
-from ..rules.choice import choose_split, competes_on_score, draw_features, is_drawn, net_score
+from ..rules.choice import choose_split, competes_on_score, enter, is_drawn, net_score
 from ..rules.nodes import (
     add_deviation,
     extended,
@@ -41,7 +41,7 @@ from ..rules.nodes import (
 from ..rules.routing import branch_of, test_of
 from ..rules.scoring import PERFECT_SCORE, Rules, SplitScorer, for_feature, least_score, scorer_of
 from ..rules.thresholds import best_cut, count_cuts, note_cut
-from ..sequences import Cells, put_sample, with_items
+from ..sequences import put_ready, ready_cells, with_items
 from ..statistics import (
     BEFORE,
     FIRST_CLASS,
@@ -130,7 +130,6 @@ def grow_subtree(
         node = table.nodes[index]
         if lane() == 0:
             _take_up(rules, rows.outcomes, presorted, node, table.totals[index])
-            draw_features(rules, node, candidates)
         synchronize(team)
         scorer = scorer_of(rules, node, presorted.totals[: int64(node.n_statistics)])
         for drawn in range(1, -1, -1):
@@ -172,9 +171,8 @@ def _take_up(
     for place in range(len(members)):
         cell = int64(members[place])
         row, presorted.cell_fractions[cell] = int64(presorted.rows[cell]), fractions[place]
-        put_sample(
-            presorted.samples, cell, sample_of(rules.fmt, outcomes, row, fractions[place], scale)
-        )
+        sample = sample_of(rules.fmt, outcomes, row, fractions[place], scale)
+        put_ready(rules.fmt, presorted.samples, cell, sample)
     node.n_statistics = _keep_present_classes(rules.fmt, presorted, node, totals)
 
 
@@ -231,7 +229,7 @@ def _search(
     for feature in dealt(0, len(rules.features)):
         candidate = candidates[unsigned(feature)]
         if wants_drawn:
-            candidate.score, candidate.charge = NO_SPLIT, 0
+            enter(rules, node, feature, candidate)
         competes = competes_on_score(rules, candidate)
         floor = max(best + 1 if competes else 0, least_score(rules))
         if is_drawn(rules, candidate) != (wants_drawn != 0) or floor > PERFECT_SCORE:
@@ -241,10 +239,8 @@ def _search(
         is_constant = keys[unsigned(order[0])] == keys[unsigned(order[unsigned(size - 1)])]
         if is_constant or is_interrupted(team):
             continue
-        cells, n_known = (
-            Cells(order, keys, presorted.samples),
-            n_known_in(source, feature, order, keys),
-        )
+        cells = ready_cells(rules.fmt, order, keys, presorted.samples)
+        n_known = n_known_in(source, feature, order, keys)
         missing = blank(scorer.parent.total, scratch, MISSING)
         missing = with_items(cells, rules.fmt, missing, n_known, size)
         own = for_feature(rules, scorer, feature, missing, scratch)
@@ -273,7 +269,8 @@ def _split(
     """Create a node's children, and queue those that are open. Without room, leave it a leaf."""
     feature = node.feature
     if is_nominal(rules, feature):
-        cells = Cells(list_of(presorted, node, feature), presorted.keys[feature], presorted.samples)
+        order, keys = list_of(presorted, node, feature), presorted.keys[feature]
+        cells = ready_cells(rules.fmt, order, keys, presorted.samples)
         whole = int64(0), node.n_rows
         assign_categories(levels, rules, scorer, cells, whole, scratch, node)
         node.first_listed = add_atomically(table.counters, at.N_LISTED, node.n_listed)

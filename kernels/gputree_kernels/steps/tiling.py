@@ -37,7 +37,8 @@ def tile_length(tiling: Tiling, n_entries: int) -> int:
 @compiled
 def add_tiles(
     tiles: Records[Tile], counters: Int64s, counter: int, whole: Segment, length: int
-) -> None:
+) -> int:
+    """Returns the number of the first."""
     n_tiles = (whole.n_rows + length - 1) // length
     first = add_atomically(counters, counter, n_tiles)
     step = (whole.n_rows + n_tiles - 1) // max(n_tiles, 1)
@@ -47,6 +48,7 @@ def add_tiles(
         tile.start = whole.start + min(part * step, whole.n_rows)
         tile.stop = whole.start + min((part + 1) * step, whole.n_rows)
         tile.is_alone = whole.is_alone * int64(n_tiles == 1)
+    return first
 
 
 @compiled

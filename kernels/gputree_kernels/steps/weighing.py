@@ -5,7 +5,15 @@ from ..compiling import Int64s, compiled, int64
 from ..limbs import place_of
 from ..primitives import Team, dealt, lane, raise_atomically, team_max, worker
 from ..records import Node, Records, Tile
-from ..rows import Entries, Outcomes, fraction_of, row_of, rows_of_task
+from ..rows import (
+    Entries,
+    Outcomes,
+    coming_row,
+    fraction_of,
+    prefetch_outcome,
+    row_of,
+    rows_of_task,
+)
 from ..rules.nodes import (
     Extent,
     add_deviation,
@@ -47,6 +55,7 @@ def measure_nodes(
     """A team widens a node's extent by one tile's targets and weights."""
     tile, extent = tiles[task], no_extent()
     for entry in dealt(tile.start, tile.stop):
+        prefetch_outcome(outcomes, coming_row(entries, entry, tile.stop))
         row = row_of(entries, entry)
         extent = extended(extent, outcomes, row, fraction_of(entries, entry))
     widest = team_max(team, -extent[0]), team_max(team, extent[1]), team_max(team, extent[2])
@@ -72,6 +81,7 @@ def total_nodes(
     scale = scale_for(rules, _extent_in(weighing.extents, tile.slot), nodes[tile.node].n_rows)
     total = blank(as_stats(fmt, sums[: fmt.width]), lane_scratch[worker(team)], OWN)
     for entry in dealt(tile.start, tile.stop):
+        prefetch_outcome(outcomes, coming_row(entries, entry, tile.stop))
         row = row_of(entries, entry)
         sample = sample_of(fmt, outcomes, row, fraction_of(entries, entry), scale)
         total = with_sample(fmt, total, sample, 1)
@@ -101,6 +111,7 @@ def total_deviations(
     total = weighing.sums[tile.slot][: rules.fmt.width]
     mean, own = scaled_mean(rules.fmt, total), blank(total, lane_scratch[worker(team)], OWN)
     for entry in dealt(tile.start, tile.stop):
+        prefetch_outcome(outcomes, coming_row(entries, entry, tile.stop))
         add_deviation(rules, outcomes, row_of(entries, entry), mean, scale, own)
     for limb in range(rules.fmt.n_limbs):
         add_as_team(team, weighing.deviations[tile.slot], limb, own[first + limb])

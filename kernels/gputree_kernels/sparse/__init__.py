@@ -1,0 +1,1 @@
+"""The kernels for a sparse table, whose work follows its stored cells."""
