@@ -1,11 +1,13 @@
 """Predicts with a fitted tree, on the device that holds the rows."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from gputree.devices import device_for
 from gputree.devices.device import Device
@@ -17,10 +19,12 @@ from gputree_kernels.arithmetic import LARGEST, SMALLEST
 from gputree_kernels.cells import keys_of_floats
 from gputree_kernels.rows import ROWS_PER_TASK
 from gputree_kernels.rules.routing import listing
+from gputree_kernels.sparse.predicting import LEAF_SLOT, SparseRows, ZeroRoutes, find_sparse_leaves
 from gputree_kernels.steps import predicting
 from gputree_kernels.steps.predicting import Blend, FloatRoutes, Routes
 
 _CELLS_PER_ROW = 16  # the work of walking a row down a tree
+_SPARE_SLOTS = 16  # keep threads off each other's cache lines
 
 
 def routes_of(tree: Tree, schema: Schema) -> Routes:
@@ -53,6 +57,11 @@ def _has_uniform_floats(table: Table) -> bool:
     first, *others = arrays_of(table)
     are_alike = all(a.dtype == first.dtype and a.strides == first.strides for a in others)
     return are_alike and first.dtype.kind == "f"
+
+
+def _by_columns(table: Table) -> Table:
+    data: Any = table.data
+    return replace(table, data=data.tocsc()) if sparse.issparse(data) else table
 
 
 class Predictor:
@@ -107,6 +116,9 @@ class Predictor:
         return self._answers(device, table, self._node_numbers)
 
     def _answers(self, device: Device, table: Table, answers: NDArray[np.int64]) -> Array:
+        data: Any = table.data
+        if sparse.issparse(data):
+            return self._sparse_answers(device, data.tocsr(), answers)
         source, _keeps_alive = device.source(table)
         routes = (_has_uniform_floats(table) and self._float_routes) or self._routes
         results = device.xp.empty(table.n_rows, np.int64)
@@ -114,6 +126,28 @@ class Predictor:
         device.for_rows(predicting.find_leaves, table.n_rows, _CELLS_PER_ROW, *placed)
         device.wait()  # or the library that owns the rows could reuse their memory too soon
         return results
+
+    def _sparse_answers(self, device: Device, matrix: Any, answers: NDArray[np.int64]) -> Array:
+        """A sparse table is always on the host."""
+        values, _keeps_alive = device.source(Table(matrix.data[:, None], matrix.nnz, 1))
+        places = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+        rows = SparseRows(values, *map(device.upload, places))
+        results = np.empty(matrix.shape[0], np.int64)
+        n_slots, depth = len(self._tree.tested_features) + _SPARE_SLOTS, self._tree.max_depth
+        n_tasks, work = -(-len(results) // ROWS_PER_TASK), 2 * matrix.nnz + depth * len(results)
+        shape = device.launch_shape(n_tasks, work, team_bytes=8 * n_slots)
+        keys, zeros = np.zeros((shape.n_teams, n_slots), np.int64), self._zero_routes
+        device.launch(find_sparse_leaves, shape, self._routes, zeros, rows, keys, answers, results)
+        return results
+
+    @cached_property
+    def _zero_routes(self) -> ZeroRoutes:
+        tree, tested = self._tree, self._tree.tested_features
+        slot_of = np.full(len(self._schema.features), len(tested), np.int32)
+        slot_of[tested] = np.arange(len(tested))
+        children = tree.first_child + (self._routes.tests[:, predicting.INTEGER_CUT] < 0)
+        steps = np.where(tree.is_leaf, LEAF_SLOT, slot_of[tree.feature]), children
+        return ZeroRoutes(slot_of, np.stack(steps, axis=1).astype(np.int32))
 
     @cached_property
     def _routes(self) -> Routes:
@@ -141,7 +175,9 @@ class Predictor:
         return self._tree.weight / self._tree.weight[self._tree.parent.clip(0)]
 
     def _blended(self, device: Device, table: Table) -> Array:
-        (source, _keeps_alive), tree = device.source(table), self._tree
+        if sparse.issparse(table.data) and not np.isnan(arrays_of(table)[0]).any():
+            return self._tree.value.take(self._leaves(device, table), axis=0)
+        (source, _keeps_alive), tree = device.source(_by_columns(table)), self._tree
         n_tasks, depth = -(-table.n_rows // ROWS_PER_TASK), tree.max_depth + 16
         shape = device.launch_shape(n_tasks, _CELLS_PER_ROW * table.n_rows, lane_bytes=24 * depth)
         blend = Blend(

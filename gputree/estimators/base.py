@@ -188,7 +188,8 @@ class BaseTree(PruningMixin, TreeParameters):
         if isinstance(X, Sample):
             return X.answer(question, self.tree_)
         with naming_exhausted_memory():
-            return question(self._predictor(), conform(X, self.schema_), self._n_threads())
+            predictor, table = self._predictor(), conform(X, self.schema_, by_rows=True)
+            return question(predictor, table, self._n_threads())
 
     def _values(self, X: Any) -> Array:
         if self._is_lazy(X):

@@ -11,7 +11,8 @@ from gputree.executors.sums import Sums
 from gputree.pruning.sample import Rows
 from gputree.pruning.subtrees import Floats, Indices
 from gputree.table.columns import Array
-from gputree.table.placement import beside
+from gputree.table.placement import beside, to_host
+from gputree.tree import ranges
 from gputree_kernels.steps.predicting import Routes
 from gputree_kernels.steps.recounting import walk_down
 
@@ -45,11 +46,10 @@ class Parts(NamedTuple):
     def followed_by(self, *others: "Parts") -> "Parts":
         return Parts(*map(np.concatenate, zip(self, *others, strict=True))) if others else self
 
-    def restarted(self, passed: Indices, roots: Indices) -> "Parts":
-        """Those that went through `passed[node]`, unless it is -1, now at `roots[node]`."""
-        kept = np.flatnonzero(self.origin <= beside(self.row, passed)[self.node])
-        nodes = beside(self.row, roots)[self.node[kept]]
-        return Parts(self.row[kept], self.weight[kept], nodes, nodes)
+    def filed(self, place_of: Indices) -> "Filed":
+        places = beside(self.row, place_of)[self.node]
+        order = np.argsort(places)
+        return Filed(self.row[order], self.weight[order], self.origin[order], places[order])
 
     def divided(self, marked: NDArray[np.bool_], branches: Branches) -> "Parts":
         """For each part at a marked node, a smaller one in each of its branches."""
@@ -62,6 +62,27 @@ class Parts(NamedTuple):
         last_branch = beside(row, np.cumsum(branches.counts))[parent]
         node = beside(row, branches.nodes)[new + (last_branch - ends)[old]]
         return Parts(row[old], weight[old] * beside(row, branches.shares)[node], node, node)
+
+
+class Filed(NamedTuple):
+    """Parts by their nodes' places in a depth-first order, so that a subtree's are together."""
+
+    row: Array
+    weight: Array
+    origin: Array
+    place: Array
+
+    def restarted(self, spans: Indices, passed: Indices) -> Parts:
+        """Those that went through some nodes, at the roots of a new forest.
+
+        `spans[node]` are the first and the end of some ranges of places that are below it.
+        """
+        first, stop = to_host(np.searchsorted(self.place, beside(self.row, spans))).reshape(-1, 2).T
+        roots = np.arange(len(passed)).repeat(spans.shape[1] // 2).repeat(stop - first)
+        found, roots = beside(self.row, ranges(first, stop - first)), beside(self.row, roots)
+        kept = np.flatnonzero(self.origin[found] <= beside(self.row, passed)[roots])
+        found, roots = found[kept], roots[kept]
+        return Parts(self.row[found], self.weight[found], roots, roots)
 
 
 def at_root(targets: ShardTargets, rows: Rows | None) -> Parts:

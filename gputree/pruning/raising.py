@@ -9,12 +9,12 @@ import numpy as np
 from gputree.dataset.shard import Shard
 from gputree.executors.sharded import Sharded
 from gputree.pruning.error_based import ROUNDING_SLACK, SIMPLER_TREE_SLACK, estimated_errors
-from gputree.pruning.parts import Parts
+from gputree.pruning.parts import Filed, Parts
 from gputree.pruning.recount import Walker, at_root, count_rows, join, reaching, recount
 from gputree.pruning.sample import Sample
 from gputree.pruning.subforest import Subforest
 from gputree.pruning.subtrees import Floats, Indices, rows_per_weight, subtree_sums
-from gputree.tree import Tree, ranges
+from gputree.tree import Tree, ranges, starts_of
 from gputree_kernels.criteria import Objective
 
 
@@ -56,16 +56,19 @@ class _Pruner:
         """Prune some subtrees, all nodes of one height at once. Yields those to prune again."""
         forest = self._forest(roots)
         class_weights, batches = recount(self.walker, forest, arriving)
-        stopped = join(batches)
+        parts = join(batches)
         del batches
         self.class_weights[forest.node] = class_weights
-        self.n_rows[forest.node] = count_rows(forest, stopped)
+        self.n_rows[forest.node] = count_rows(forest, parts)
+        stopped = parts.map(Parts.filed, forest.extents.place)
         self.errors[forest.node] = as_leaf = self._estimate(class_weights)
         heaviest = _heaviest_children(forest, class_weights.sum(axis=1))
-        del class_weights  # as large as the tree, and passes nest
+        del class_weights, parts  # which are large, and passes nest
         for batch in _by_height(forest):
             nodes, heirs = forest.node[batch], forest.node[heaviest[batch]]
-            as_is = forest.over_children(np.add, self.errors[forest.node])[batch]
+            n_children = forest.n_children[batch]
+            children = forest.node[ranges(forest.first_child[batch], n_children)]
+            as_is = np.add.reduceat(self.errors[children], starts_of(n_children))
             as_heir = as_leaf[batch]
             if len(tried := np.flatnonzero(self.n_children[heirs])):
                 as_heir[tried] = self._errors_if_raised(forest, heaviest[batch[tried]], stopped)
@@ -106,7 +109,7 @@ class _Pruner:
         return estimated_errors(rows, rows - correct, self.confidence)
 
     def _errors_if_raised(
-        self, forest: Subforest, heirs: Indices, stopped: Sharded[Parts]
+        self, forest: Subforest, heirs: Indices, stopped: Sharded[Filed]
     ) -> Floats:
         """The estimated errors that some subtrees would have with all their parents' rows."""
         below = self._forest(forest.node[heirs])
@@ -114,19 +117,22 @@ class _Pruner:
         # are. Sending only the others keeps a deep tree from costing the square of its depth a row.
         arriving = reaching(stopped, forest, forest.parent[heirs], None if self.divides else heirs)
         class_weights = recount(self.walker, below, arriving).class_weights
-        if not self.divides:
-            class_weights += self.class_weights[below.node]
-        errors = np.where(below.is_split, 0, self._estimate(class_weights))
+        errors = np.zeros(len(below))
+        leaves = np.flatnonzero(~below.is_split & class_weights.any(axis=1))
+        class_weights, nodes = class_weights[leaves], below.node[leaves]
+        if self.divides:
+            errors[leaves] = self._estimate(class_weights)
+        else:
+            errors[: len(heirs)] = self.errors[forest.node[heirs]]
+            errors[leaves] = self._estimate(class_weights + self.class_weights[nodes])
+            errors[leaves] -= self.errors[nodes]
         return subtree_sums(below.parent, errors)[: len(heirs)]
 
 
-def _by_height(forest: Subforest) -> Iterator[Indices]:
+def _by_height(forest: Subforest) -> list[Indices]:
     """Batches of splits, each after all of its descendants."""
-    pending = np.flatnonzero(forest.is_split)
-    while len(pending):
-        must_wait = np.isin(pending, forest.parent[pending], kind="table")
-        yield pending[~must_wait]
-        pending = pending[must_wait]
+    height = forest.extents.height
+    return np.split(np.argsort(height, kind="stable"), np.cumsum(np.bincount(height)))[1:-1]
 
 
 def _heaviest_children(forest: Subforest, weight: Floats) -> Indices:

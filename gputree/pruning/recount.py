@@ -10,7 +10,7 @@ from gputree.executors.sharded import Sharded
 from gputree.executors.sums import summed
 from gputree.prediction import routes_of
 from gputree.pruning import parts as steps
-from gputree.pruning.parts import Branches, Parts
+from gputree.pruning.parts import Branches, Filed, Parts
 from gputree.pruning.sample import Sample
 from gputree.pruning.subforest import Subforest
 from gputree.pruning.subtrees import Floats, Indices, subtree_sums
@@ -90,19 +90,16 @@ def join(batches: list[Sharded[Parts]]) -> Sharded[Parts]:
 
 
 def reaching(
-    parts: Sharded[Parts], forest: Subforest, nodes: Indices, but_not: Indices | None = None
+    parts: Sharded[Filed], forest: Subforest, nodes: Indices, but_not: Indices | None = None
 ) -> Sharded[Parts]:
     """The parts that passed some nodes, none below another, at the roots of a new forest.
 
-    Those that went on to a node of `but_not` are left out.
+    Those that went on to each one's child in `but_not` are left out.
     """
-    position = np.full(len(forest) + 1, -1)
-    position[nodes] = np.arange(len(nodes))
-    above = forest.highest_above(nodes)
-    has_passed = above < len(forest)
-    if but_not is not None:
-        has_passed &= forest.highest_above(but_not) == len(forest)
-    return parts.map(Parts.restarted, np.where(has_passed, above, -1), position[above])
+    _, size, place = forest.extents
+    gap = [] if but_not is None else [place[but_not], place[but_not] + size[but_not]]
+    spans = np.column_stack([place[nodes], *gap, place[nodes] + size[nodes]])
+    return parts.map(Filed.restarted, spans, nodes)
 
 
 def count_rows(forest: Subforest, stopped: Sharded[Parts]) -> NDArray[np.int64]:

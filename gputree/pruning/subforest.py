@@ -2,14 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gputree.devices.cpu import descendants
+from gputree.devices.cpu import descendants, on_host
 from gputree.pruning.subtrees import Floats, Indices, path_minima
 from gputree.tree import Tree, starts_of
-from gputree_kernels.cpu.pruning import NONE
+from gputree_kernels.cpu.pruning import NONE, measure_subtrees
+
+
+class Extents(NamedTuple):
+    """Of each node's subtree, which takes `size` places from `place` in a depth-first order."""
+
+    height: Indices
+    size: Indices
+    place: Indices
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,12 @@ class Subforest:
     def parent(self) -> Indices:
         below_roots = np.repeat(np.arange(len(self)), self.n_children)
         return np.concatenate([np.full(self.n_roots, NONE), below_roots])
+
+    @cached_property
+    def extents(self) -> Extents:
+        extents = Extents(*(np.full(len(self), start) for start in (0, 1, 0)))
+        on_host(measure_subtrees, 1, self.parent, *extents)
+        return extents
 
     def over_children(self, reduce: np.ufunc, values: NDArray[np.generic]) -> Floats:
         """For each node, the sum or the maximum of its children's values; 0 at a leaf."""

@@ -17,6 +17,7 @@ from gputree.table.encoding import (
     recode,
     with_gaps,
 )
+from gputree.table.few_rows import conform_few_rows
 from gputree.table.gaps import blank_columns, is_blank
 from gputree.table.placement import device_of
 from gputree.table.reading import refuse_repeated, with_suggestion
@@ -36,15 +37,20 @@ class BlankColumnWarning(UserWarning):
     """A column that the tree tests has no values, though it had no gaps in training."""
 
 
-def conform(X: Any, schema: Schema) -> Table:
-    """Read a table, matching columns by name (if both have names) and categories by value."""
+def conform(X: Any, schema: Schema, *, by_rows: bool = False) -> Table:
+    """Read a table, matching columns by name (if both have names) and categories by value.
+
+    With `by_rows`, a sparse matrix is left as CSR, which only a `Predictor` takes.
+    """
     if isinstance(X, Table):  # already conformed
         return X
-    source = open_source(X)
+    source = open_source(X, by_rows=by_rows)
     positions = _positions(source, schema)
     if schema.takes_matrix and (matrix := matrix_of_numbers(source)) is not None:
         data: Any = matrix if isinstance(positions, range) else matrix[:, positions]
         blank = blank_columns(data, schema.complete)
+    elif data := conform_few_rows(source, positions, schema):
+        blank = []
     else:
         with device_of(source.gpu_array):
             data, blank = _conform_columns(source, positions, schema)

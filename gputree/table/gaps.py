@@ -32,12 +32,14 @@ def is_blank(column: Column) -> bool:
 
 
 def blank_columns(matrix: Any, among: Sequence[int]) -> list[int]:
-    """Those of a dense or CSC matrix that are NaN throughout."""
+    """Those of a matrix that are NaN throughout."""
     if not among or matrix.dtype.kind != "f":
         return []
     if sparse.issparse(matrix):
-        full = np.intersect1d(np.flatnonzero(np.diff(matrix.indptr) == matrix.shape[0]), among)
-        return [index for index in full.tolist() if np.isnan(matrix[:, [index]].data).all()]
+        if not (is_nan := np.isnan(matrix.data)).any():
+            return []
+        n_missing = np.bincount(matrix.tocoo().col[is_nan])
+        return np.intersect1d(np.flatnonzero(n_missing == matrix.shape[0]), among).tolist()
     with device_of(matrix):
         begins_blank = np.isnan(to_host(matrix[0]))
         if not begins_blank.any():

@@ -32,14 +32,15 @@ class Source(NamedTuple):
     on_gpu: bool = False
     gpu_array: Array | None = None  # tells which GPU, where that need not be the current one
     to_numpy: Callable[[], Array] | None = None  # a frame's own conversion, which may round
+    to_cells: Callable[[], list[list[Any]]] | None = None  # each column, as Python's values
 
 
-def open_source(X: Any) -> Source:
-    """Look at a table without reading its values."""
+def open_source(X: Any, *, by_rows: bool = False) -> Source:
+    """Look at a table without reading its values. A sparse one becomes CSC, or else CSR."""
     if isinstance(X, np.ndarray | list | tuple):
         source = _open_array(as_array(X))
     elif sparse.issparse(X):
-        source = _open_sparse(X)
+        source = _open_sparse(X, by_rows)
     else:
         source = open_frame(X) or _open_array(_other_array(X))
     shape = (source.n_rows, source.n_columns)
@@ -76,6 +77,7 @@ def open_frame(X: Any) -> Source | None:
         lambda i, name: read_series(name, native[names[i]]),
         names,
         to_numpy=native.to_numpy if copies_numbers else None,
+        to_cells=lambda: list(frame.to_dict(as_series=False).values()),
     )
 
 
@@ -105,6 +107,7 @@ def _open_pandas_like(X: Any) -> Source:
         None if labels == list(range(len(labels))) else list(map(str, labels)),
         on_gpu=on_gpu,
         to_numpy=None if on_gpu else X.to_numpy,
+        to_cells=None if on_gpu else lambda: X.to_numpy(object).T.tolist(),
     )
 
 
@@ -143,11 +146,11 @@ def _open_array(X: Array) -> Source:
     )
 
 
-def _open_sparse(X: Any) -> Source:
+def _open_sparse(X: Any, by_rows: bool) -> Source:
     if X.ndim != 2:
         raise _not_a_table(X.shape)
     limits.COLUMNS.check("X", X.shape[1])  # before each is given room
-    matrix = X.tocsc()
+    matrix = X.tocsr() if by_rows else X.tocsc()
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
@@ -155,7 +158,7 @@ def _open_sparse(X: Any) -> Source:
         feature, column = read_array("X", matrix.data)
         if feature.offset:
             raise ValueError("X is sparse and holds integers beyond int64. Make it dense.")
-        matrix = sparse.csc_array((column.values, matrix.indices, matrix.indptr), matrix.shape)
+        matrix = type(matrix)((column.values, matrix.indices, matrix.indptr), matrix.shape)
     return Source(
         X.shape[0],
         X.shape[1],

@@ -1,4 +1,4 @@
-"""A table that is mostly zeros is searched by its stored cells, and gives the dense table's tree."""
+"""A table of mostly zeros is searched by its stored cells, and gives the dense table's tree."""
 
 import tracemalloc
 

@@ -27,6 +27,27 @@ def inherit_minimum(task: int, team: Team, parent: Array, values: Array) -> None
 
 
 @compiled
+def measure_subtrees(
+    task: int, team: Team, parent: Array, height: Array, size: Array, place: Array
+) -> None:
+    """Find each subtree's height and size, and each node's place in a depth-first order.
+
+    `height` and `place` start as 0, and `size` as 1.
+    """
+    n_placed = 0
+    for node in range(len(parent) - 1, -1, -1):
+        above = parent[node]
+        if above == NONE:
+            place[node], n_placed = n_placed, n_placed + size[node]
+        else:
+            place[node], size[above] = size[above], size[above] + size[node]
+            height[above] = max(height[above], height[node] + 1)
+    for node in range(len(parent)):
+        if parent[node] != NONE:
+            place[node] += place[parent[node]]
+
+
+@compiled
 def mark_cheaper_leaves(
     task: int,
     team: Team,

@@ -46,9 +46,13 @@ class Blend(NamedTuple):
 @compiled
 def child_for(routes: Routes, source: Source, node: int, row: int) -> tuple[int, bool]:
     """The child of a split that a row goes to, and whether the row's value is missing."""
+    layout = layout_of(source, routes.tests[unsigned(node), FEATURE])
+    return child_by_key(routes, node, layout, read_key(source, layout, row))
+
+
+@compiled
+def child_by_key(routes: Routes, node: int, layout: Layout, key: int) -> tuple[int, bool]:
     fields = routes.tests[unsigned(node)]
-    layout = layout_of(source, fields[FEATURE])
-    key = read_key(source, layout, row)
     cut = fields[FLOAT_CUT] if layout.number_type == FLOAT else fields[INTEGER_CUT]
     test = Test(cut, fields[MISSING_BRANCH], fields[FIRST_LISTED], fields[N_LISTED])
     missing = is_missing(layout, key)
