@@ -33,6 +33,7 @@ class LevelLoop:
             seen = self._split_large_nodes(seen)
             small, self.features_with_gaps = self._small(seen), self._level.close(seen)
         self._finish(small, 0.0)
+        space.device.release()
         self._monitor.report(0.0)
         top = export(
             space.device, space.rules, space.table, seen, n_known_roots, self._rows.settings

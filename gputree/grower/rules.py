@@ -15,6 +15,8 @@ from gputree_kernels.rules.scoring import C45_SLACK, Rules
 
 NO_DEPTH_LIMIT = 2**31
 _LEAST_EDGES = 14
+# A feature's histogram may take so many bytes for each row, or else so many in all.
+_ROW_BYTES, _FEW_BYTES = 2, 2**17
 _C45_MANY_LEVELS = 0.3  # of the total weight
 
 
@@ -57,8 +59,10 @@ def bin_spec_for(dataset: Dataset, settings: Settings, rules: Rules) -> BinSpec:
 
 
 def affordable_edges(dataset: Dataset, rules: Rules) -> int:
-    """With thousands of classes, even one feature's histogram can be too large."""
-    return max(dataset.device.tuning.histogram_bytes // bin_bytes(rules), _LEAST_EDGES)
+    """With many classes, a feature's histogram can be too large to hold, or to be worth a scan."""
+    worthwhile = max(_ROW_BYTES * dataset.n_rows, _FEW_BYTES)
+    n_bytes = min(dataset.device.tuning.histogram_bytes, worthwhile)
+    return max(n_bytes // bin_bytes(rules), _LEAST_EDGES)
 
 
 def counts_towards_average(schema: Schema, total_weight: float) -> NDArray[np.bool_]:

@@ -95,9 +95,11 @@ def entry_point(body: Callable[..., None], arguments: tuple[Any, ...]) -> Callab
     return _entry_points[key]
 
 
-def _signature(argument: Any) -> Any:
-    if isinstance(argument, np.ndarray):
-        return argument.dtype, argument.ndim, argument.flags.num
-    if isinstance(argument, tuple):
-        return type(argument), *map(_signature, argument)
-    return type(argument)
+def _signature(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    kinds: list[Any] = [type(arguments)]
+    for argument in arguments:
+        if isinstance(argument, np.ndarray):
+            kinds += argument.dtype, argument.ndim, argument.flags.num
+        else:
+            kinds.append(_signature(argument) if isinstance(argument, tuple) else type(argument))
+    return tuple(kinds)

@@ -8,7 +8,7 @@ from scipy.special import entr
 
 from ..arithmetic import log2_of_count, x_log2_x
 from ..compiling import Array, compiled, variant
-from ..formats import Narrow, StatsFormat
+from ..formats import ManyClasses, Narrow, StatsFormat
 from ..limbs import amount
 from ..primitives import multiply
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
@@ -19,9 +19,12 @@ from .interface import (
     Task,
     bound,
     ceiling,
+    class_term,
     divergence,
     gain,
+    has_class_terms,
     impurity,
+    weight_terms,
 )
 
 # Gains are differences of far larger terms, so their rounding grows with the weight.
@@ -71,6 +74,21 @@ def _bound(_: Any, fmt: Narrow, parent: Parent, left: Stats, after: Stats) -> fl
             _both_sides(parent, left[k], k) - without, _both_sides(parent, after[k], k) - taken
         )
     return peaks
+
+
+@variant(has_class_terms, Entropy, ManyClasses)
+def _has_class_terms(_: Entropy, fmt: ManyClasses) -> bool:
+    return True
+
+
+@variant(class_term, Entropy)
+def _class_term(_: Entropy, weight: int, logs: Array) -> float:
+    return x_log2_x(logs, weight)
+
+
+@variant(weight_terms, Entropy)
+def _weight_terms(_: Entropy, weight: int, logs: Array) -> tuple[float, float]:
+    return x_log2_x(logs, weight), 1.0
 
 
 @variant(gain, GainRatio, Narrow)

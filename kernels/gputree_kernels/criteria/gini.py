@@ -5,10 +5,22 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiling import Array, compiled, variant
-from ..formats import Narrow
+from ..formats import ManyClasses, Narrow
 from ..primitives import multiply
 from ..statistics import FIRST_CLASS, WEIGHT, Scale, Stats
-from .interface import OBJECTIVES, Objective, Parent, Task, bound, gain, impurity, squared_distance
+from .interface import (
+    OBJECTIVES,
+    Objective,
+    Parent,
+    Task,
+    bound,
+    class_term,
+    gain,
+    has_class_terms,
+    impurity,
+    squared_distance,
+    weight_terms,
+)
 
 
 class Gini(NamedTuple):
@@ -58,6 +70,21 @@ def _bound(_: Gini, fmt: Narrow, parent: Parent, left: Stats, after: Stats) -> f
             ),
         )
     return peaks * (repeats / np.float64(total[WEIGHT]))
+
+
+@variant(has_class_terms, Gini, ManyClasses)
+def _has_class_terms(_: Gini, fmt: ManyClasses) -> bool:
+    return True
+
+
+@variant(class_term, Gini)
+def _square(_: Gini, weight: int, logs: Array) -> float:
+    return np.float64(weight) * np.float64(weight)
+
+
+@variant(weight_terms, Gini)
+def _weight_terms(_: Gini, weight: int, logs: Array) -> tuple[float, float]:
+    return np.float64(weight), 1.0 / np.float64(weight)
 
 
 @compiled

@@ -83,6 +83,26 @@ def bound(
 
 
 @compiled
+def has_class_terms(criterion: Criterion, fmt: StatsFormat) -> bool:
+    """Whether an impurity is `a - b * sum(class_term)`, where `a, b` are its `weight_terms`.
+
+    A row then changes one term, so a sweep need not cost more for more classes.
+    """
+    return False
+
+
+@compiled
+def class_term(criterion: Criterion, weight: int, logs: Array) -> float:
+    """Convex, and 0 for no weight."""
+    return 0.0
+
+
+@compiled
+def weight_terms(criterion: Criterion, weight: int, logs: Array) -> tuple[float, float]:
+    return 0.0, 0.0
+
+
+@compiled
 def ceiling(criterion: Criterion, fmt: StatsFormat, parent: Parent) -> float:
     """At least any gain. Gains are compared as fractions of it."""
     return parent.impurity

@@ -21,6 +21,7 @@ from .scoring import (
     reach_between,
     score_of,
 )
+from .screening import screened
 
 SPAN = 16  # items that are bounded together, and passed over together if they cannot win
 _SHORT = 6  # so few items cost less to score than to bound
@@ -59,8 +60,10 @@ def best_cut(
     best, reach = Cut(int64(NO_SPLIT), zero, zero, 0.0), -np.inf
     for takes_missing in range(n_directions(rules, missing)):
         left = combined(before, takes_missing, missing, scratch, LEFT)
-        for first in range(stretch[0], stretch[1], SPAN):
-            span = first, min(first + SPAN, stretch[1])
+        needed = gain_needed(scorer, max(best.score, floor))
+        start, stop, left = screened(items, scorer.fmt, scorer, stretch, left, needed, scratch)
+        for first in range(start, stop, SPAN):
+            span = first, min(first + SPAN, stop)
             after = with_items(items, scorer.fmt, copied(left, scratch, AFTER), span[0], span[1])
             span_reach = _reach_of_span(scorer, items, span, left, after)
             if span_reach >= gain_needed(scorer, max(best.score, floor)):
