@@ -21,6 +21,7 @@ from gputree_kernels.rows import Codes
 from gputree_kernels.steps.coding import Binning, transpose_codes
 
 BYTE_EDGES = 254  # with the bin above the last edge and the one for missing, a byte's worth
+WIDE_EDGES = 126  # for sums of several limbs, whose histograms would leave the cache
 SHARED_EDGES = 1022  # for a table that several processes share
 FINE_EDGES = 2046  # for faint signal
 _SAMPLE_PER_BIN = 32

@@ -84,7 +84,7 @@ class CpuDevice(Device):
         return partial(self._run, entry_point(kernel, arguments), shape, arguments)
 
     def _run(self, run: Kernel, shape: LaunchShape, arguments: tuple[Any, ...]) -> None:
-        n_tasks, n_teams, _, work, demand = shape
+        n_tasks, n_teams, _, work, demand, _ = shape
         if demand is not None:
             n_tasks, work = n_tasks * demand.tasks.item(), work * demand.load.item()
         n_teams = max(min(n_teams, n_tasks, work // _WORK_PER_THREAD), 1)

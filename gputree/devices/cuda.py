@@ -10,6 +10,7 @@ import numpy as np
 from gputree import tuning
 from gputree.devices.device import (
     BLOCK,
+    WARP,
     Counted,
     Demand,
     Device,
@@ -31,13 +32,24 @@ from gputree_kernels.cuda.kernel import CudaKernel, Memory, do_nothing
 from gputree_kernels.cuda.sorting import MergeSortScratch
 from gputree_kernels.rules.scoring import Rules
 from gputree_kernels.steps.coding import Binning
+from gputree_kernels.steps.gathering import gather_runs
+from gputree_kernels.steps.marking import mark_bins
+from gputree_kernels.steps.partitioning import move_entries, route_entries
+from gputree_kernels.steps.scanning import scan_bins
 from gputree_kernels.steps.tiling import Tiling
+from gputree_kernels.steps.weighing import total_nodes
 
 _WORD = 8  # bytes
 _PINNED_BYTES = 2**26
 _HISTOGRAM_LANES = 512
-_SHARED_BYTES = 72 * 1024  # three blocks fit in a recent multiprocessor
+_SHARED_BYTES = 72 * 1024  # two blocks fit in a data-centre GPU's multiprocessor
 _RESIDENT_LANES = 1024  # of one multiprocessor
+# The lanes that must fit on one, by the kernels that can do with so few registers without spilling.
+_LEAST_LANES: dict[Kernel, int] = {
+    **dict.fromkeys([gather_runs, route_entries, move_entries, total_nodes], _RESIDENT_LANES),
+    **dict.fromkeys([scan_bins, mark_bins], _RESIDENT_LANES // 2),
+}
+_NO_SHARED = np.empty(0, np.int64)
 
 
 @functools.cache
@@ -123,17 +135,23 @@ class CudaDevice(Device):
         ]
 
     def prepare(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> Launch:
-        return self._prepare(CudaKernel(kernel, BLOCK), shape, 0, *arguments)
+        like = _NO_SHARED if shape.shared is None else shape.shared
+        least_blocks = _LEAST_LANES.get(kernel, BLOCK) // BLOCK
+        bounded = CudaKernel(kernel, BLOCK, like.dtype.type, least_blocks)
+        return self._prepare(bounded, shape, like.nbytes, *arguments)
 
     def code(self, source: Source, binning: Binning, codes: Array) -> None:
-        tile_rows = self.tuning.tile_rows
-        n_tasks = -(-len(codes) // tile_rows) * -(-len(source.layouts) // coding.GROUP_FEATURES)
-        kernel = CudaKernel(coding.code_rows, coding.LANES)
-        shape = self.launch_shape(n_tasks, codes.size, coding.LANES)
-        self._prepare(kernel, shape, coding.SHARED_BYTES, source, binning, tile_rows, codes)()
+        n_features, tile_rows = len(source.layouts), self.tuning.tile_rows
+        has_room = coding.shared_bytes(WARP) <= launching.most_shared_bytes(self._number)
+        n_grouped = WARP if has_room and n_features > WARP // 2 else WARP // 2
+        n_tasks = -(-len(codes) // tile_rows) * -(-n_features // n_grouped)
+        shape = self.launch_shape(n_tasks, codes.size, _RESIDENT_LANES)
+        kernel = _resident(coding.code_rows, _RESIDENT_LANES)
+        arguments = source, binning, tile_rows, n_grouped, codes
+        self._prepare(kernel, shape, coding.shared_bytes(n_grouped), *arguments)()
 
     def counting_tiling(self, rules: Rules, first_cell: Int64s) -> Tiling:
-        n_shares = 6 * self._n_multiprocessors // (len(self._groups(rules, first_cell)[0]) - 1)
+        n_shares = 4 * self._n_multiprocessors // (len(self._groups(rules, first_cell)[0]) - 1)
         return Tiling(2 * self.tuning.tile_rows, max(n_shares, 1))
 
     def prepare_counting(
@@ -148,7 +166,7 @@ class CudaDevice(Device):
         groups, shared_bytes = self._groups(rules, first_cell)
         starts = self.upload(np.array(groups)), self.upload(first_cell)
         counter = Counter(codes.view(np.int64), 8 * codes.itemsize, *starts, counts)
-        kernel = CudaKernel(count_entries, _HISTOGRAM_LANES, sum_type(rules).type)
+        kernel = _resident(count_entries, _HISTOGRAM_LANES, sum_type(rules).type)
         shape = self.launch_shape(len(groups) - 1, 1, _HISTOGRAM_LANES, demand=demand)
         return self._prepare(kernel, shape, shared_bytes, rules.fmt, *rows, counter)
 
@@ -176,6 +194,10 @@ class CudaDevice(Device):
         step = max(min(_PINNED_BYTES, self.tuning.scratch_bytes) // vector.itemsize, 1)
         for first in range(0, len(vector), step):
             into[first : first + step] = cupy.asarray(vector[first : first + step])
+
+
+def _resident(kernel: Kernel, lanes: int, shared_type: Any = np.int64) -> CudaKernel:
+    return CudaKernel(kernel, lanes, shared_type, _RESIDENT_LANES // lanes)
 
 
 @functools.cache

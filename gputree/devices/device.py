@@ -41,6 +41,7 @@ class LaunchShape(NamedTuple):
     n_lanes: int
     work: int  # about so many cells
     demand: Demand | None
+    shared: Any = None  # an array like the one that each team gets from `nearest_memory`
 
     @property
     def n_workers(self) -> int:

@@ -108,7 +108,8 @@ class BinnedLevel(Level):
     def _refine(self, lanes: int) -> Launch:
         space = self.workspace
         own = space.marks, self.rows.gathered, space.run_scratch
-        return self._prepare(refining.refine_runs, space.refining[lanes], *own)
+        shape = space.refining[lanes]._replace(shared=space.run_scratch.sums[0])
+        return self._prepare(refining.refine_runs, shape, *own)
 
     def _prepare(self, kernel: Kernel, shape: LaunchShape, *own: object) -> Launch:
         space = self.workspace

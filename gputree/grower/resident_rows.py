@@ -61,6 +61,7 @@ class ResidentRows(NodeRows):
     def _small_rows(self, histogram_bytes: int) -> Floats:
         device, rules = self.workspace.device, self.workspace.rules
         relative = histogram_bytes / len(rules.features) / _PLAIN_HISTOGRAM_BYTES
+        relative /= rules.fmt.n_limbs  # which sorted cells must add up too
         sizes = [device.tuning.small_rows * relative * _SORTED_SHARE, _SORTED_SHARE + np.inf]
         return np.minimum(sizes, min(device.tuning.most_small_rows, most_sorted(device, rules)))
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gputree.dataset import Dataset, Targets
-from gputree.dataset.binning import BYTE_EDGES, FINE_EDGES, SHARED_EDGES, BinSpec
+from gputree.dataset.binning import BYTE_EDGES, FINE_EDGES, SHARED_EDGES, WIDE_EDGES, BinSpec
 from gputree.grower.histograms import bin_bytes
 from gputree.grower.precision import narrow_format
 from gputree.settings import Algorithm, Settings
@@ -52,7 +52,7 @@ def bin_spec_for(dataset: Dataset, settings: Settings, rules: Rules) -> BinSpec:
     """Smaller bins leave fewer cells to send and sort, which in a cluster falls to one process."""
     n_workers = dataset.shards.executor.n_workers
     is_shared = n_workers > 1 and dataset.n_rows >= n_workers * dataset.device.tuning.shared_rows
-    n_edges = SHARED_EDGES if is_shared else BYTE_EDGES
+    n_edges = SHARED_EDGES if is_shared else WIDE_EDGES if rules.fmt.n_limbs > 1 else BYTE_EDGES
     if settings.max_bins is None and (most := affordable_edges(dataset, rules)) < FINE_EDGES:
         return BinSpec(None, False, min(n_edges, most))
     return BinSpec(settings.max_bins, settings.algorithm is Algorithm.C45, n_edges)

@@ -160,7 +160,7 @@ class Workspace:
             keys=xp.empty(n_cells, np.int64),
             samples=xp.empty((n_cells, 3), np.int64),
             sorting=device.sort_scratch(n_cells),
-            sums=xp.empty((n_teams, n_bins * width), np.int64),
+            sums=xp.empty((n_teams, n_bins * self.search.bin_width), self.search.counts.dtype),
             marked=xp.empty((n_teams, n_bins + 1), np.int32),
         )
         self.launches.clear()

@@ -62,6 +62,12 @@ def team_max(team: Team, value: int) -> int:
 
 
 @compiled
+def nearest_memory(team: Team, own: Array) -> Array:
+    """A GPU's shared memory, which the launch must have asked for, in place of a team's array."""
+    return own
+
+
+@compiled
 def warp_size() -> int:
     """A team's lanes are in warps of this many, which can work together without waiting."""
     return 1

@@ -18,6 +18,7 @@ from .formats import (
     ManyClasses,
     Moments,
     StatsFormat,
+    TwoClasses,
     Wide,
     WideClasses,
     WideMoments,
@@ -112,6 +113,17 @@ def _value_sample(
     total = to_fixed_point(multiply(np.float64(weight), scaled_value(outcomes, row, scale)))
     squares = np.float64(total) * np.float64(total) / np.float64(weight)
     return weight, total, int64(squares + 0.5)
+
+
+@compiled
+def class_of(fmt: StatsFormat, sample: Sample) -> int:
+    """Only for a sample of weight 1."""
+    return sample[1]
+
+
+@variant(class_of, TwoClasses)
+def _weight_of_second(fmt: StatsFormat, sample: Sample) -> int:
+    return sample[2]
 
 
 @compiled

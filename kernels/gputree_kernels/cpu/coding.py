@@ -101,8 +101,8 @@ def _locate(coder: Coder, edges: Array, value: Any, number: float) -> int:
     code = int64(coder.slots[unsigned(slot)])
     for _ in range(_LINEAR_STEPS):
         code += int64(value > edges[unsigned(code)])
-        if not value > edges[unsigned(code)]:
-            return code
+    if not value > edges[unsigned(code)]:
+        return code
     # Negative distances run backwards, and are followed by the first positive one.
     negative = _SIGN_BIT >> coder.shift
     following = slot + 1 if slot < negative else (slot - 1) * int64(slot > negative)

@@ -158,7 +158,7 @@ def compile_kernel(kernel: CudaKernel, arguments: tuple[Any, ...], capability: s
     It is `run(counter, tasks_each, arguments)`, and has `tasks_each` tasks, times `counter[0]`
     unless the counter is empty.
     """
-    body, most_lanes, shared_type = kernel
+    body, most_lanes, shared_type, least_blocks = kernel
 
     def run(counter: Any, tasks_each: int, arguments: Any) -> None:
         n_tasks = tasks_each * (counter[0] if counter.shape[0] > 0 else 1)
@@ -173,7 +173,8 @@ def compile_kernel(kernel: CudaKernel, arguments: tuple[Any, ...], capability: s
     run.__name__ = run.__qualname__ = body.__name__
     with _lock, mock.patch.object(record, "llvm", _AlignedAccess()):
         _register_new_functions()
-        dispatcher = cuda.jit(run, chip=f"sm_{capability}", launch_bounds=most_lanes, **_OPTIONS)
+        bounds = most_lanes, least_blocks
+        dispatcher = cuda.jit(run, chip=f"sm_{capability}", launch_bounds=bounds, **_OPTIONS)
         signature = types.void(types.int64[::1], types.int64, _numba_type(arguments))
         compiled = dispatcher.compile(signature).metadata
     return Binary(compiled["func_name"], compiled["cubin"], compiled["ptx"])

@@ -13,6 +13,7 @@ class CudaKernel(NamedTuple):
     body: Callable[..., None]
     most_lanes: int
     shared_type: Any = np.int64  # of `team.shared`
+    least_blocks: int = 1  # that a multiprocessor must have registers for
 
 
 class Binary(NamedTuple):

@@ -81,6 +81,11 @@ def _team_max(team: Team, value: int) -> int:
     return largest
 
 
+@variant(primitives.nearest_memory, on="cuda")
+def _nearest_memory(team: Team, own: Array) -> Array:
+    return team.shared
+
+
 @variant(primitives.warp_size, on="cuda")
 def _warp_size() -> int:
     return int64(WARP)

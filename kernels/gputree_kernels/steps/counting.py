@@ -16,7 +16,7 @@ from ..primitives import (
 )
 from ..rows import Outcomes
 from ..sequences import holds_counts
-from ..statistics import FIRST_CLASS, Sample, Scale, deposit, sample_of, width_of
+from ..statistics import FIRST_CLASS, Sample, Scale, class_of, deposit, sample_of, width_of
 
 
 @compiled
@@ -25,7 +25,8 @@ def sample_for(
 ) -> Sample:
     """What an entry adds to a bin of `sums`."""
     if holds_counts(sums):
-        return int64(1), int64(outcomes.labels[unsigned(row)]), int64(0)
+        label = int64(outcomes.labels[unsigned(row)])
+        return int64(1), label, label  # as far as `class_of` tells
     return sample_of(fmt, outcomes, row, fraction, scale)
 
 
@@ -33,7 +34,7 @@ def sample_for(
 def add_to_bin(sums: Array, fmt: StatsFormat, start: int, code: int, sample: Sample) -> None:
     """The feature's bins begin at `sums[start]`."""
     if holds_counts(sums):
-        add_in_team(sums, start + code * (width_of(fmt) - FIRST_CLASS) + sample[1], 1)
+        add_in_team(sums, start + code * (width_of(fmt) - FIRST_CLASS) + class_of(fmt, sample), 1)
     else:
         deposit(fmt, sums, start + code * width_of(fmt), sample, True)
 

@@ -74,7 +74,7 @@ def mark_bins(
             run_of[unsigned(position)] = _MARKED
     else:
         before = before_lane(team, rules.fmt, bins, part, blank(missing, scratch, BEFORE), scratch)
-        mark_reaching(rules, scorer, bins, part, (before, missing), needed, scratch, run_of)
+        part = mark_reaching(rules, scorer, bins, part, (before, missing), needed, scratch, run_of)
     for position in range(part[0], part[1]):
         if run_of[unsigned(position)] == _MARKED:
             has_one_value = binning.is_single[position] or _rows_in(bins, position) < 2
@@ -92,13 +92,15 @@ def mark_reaching(
     needed: float,
     scratch: Int64s,
     marked: Int32s,
-) -> None:
+) -> tuple[int, int]:
     """Bound a span of bins; if it reaches `needed`, each quarter of it, and then each bin.
 
-    `sides` is the rows before the bins and the missing rows. The other bins get NO_RUN.
+    `sides` is the rows before the bins and the missing rows. The other bins get NO_RUN. Returns
+    the range that holds the marked ones.
     """
     for position in range(part[0], part[1]):
         marked[unsigned(position)] = NO_RUN
+    lowest, highest = part[1], part[0]
     for takes_missing in range(n_directions(rules, sides[1])):
         left = combined(sides[0], takes_missing, sides[1], scratch, LEFT)
         first, step = part[0], int64(SPAN)
@@ -109,10 +111,12 @@ def mark_reaching(
                 if step > 1:
                     step >>= 2
                     continue
-                marked[first] = _MARKED
+                marked[unsigned(first)] = _MARKED
+                lowest, highest = min(lowest, first), max(highest, end)
             left, first = copied(after, scratch, LEFT), end
             while step < SPAN and (first - part[0]) & (4 * step - 1) == 0:
                 step <<= 2
+    return lowest, highest
 
 
 @compiled

@@ -7,7 +7,7 @@ import numpy as np
 from .. import counters as at
 from ..arithmetic import LARGEST, SMALLEST
 from ..cells import FLOAT, Layout, float_of_key, layout_of, prefetch_cell, read_key
-from ..compiling import Int32s, Int64s, compiled, int64, record
+from ..compiling import Array, Int32s, Int64s, compiled, int64, record
 from ..formats import StatsFormat
 from ..primitives import (
     Team,
@@ -16,6 +16,7 @@ from ..primitives import (
     dealt,
     lane,
     multiply,
+    nearest_memory,
     sort_as_team,
     stretch,
     synchronize,
@@ -34,13 +35,12 @@ from ..statistics import (
     Stats,
     blank,
     combined,
-    deposit,
     of_all_lanes,
     sample_of,
 )
-from ..workspace import NO_RUN, Marks, NodeTable, Search
+from ..workspace import Marks, NodeTable, Search
 from .coding import Binning
-from .counting import clear
+from .counting import add_to_bin, clear
 from .marking import mark_reaching
 from .scanning import before_lane, feature_in_node, floor_for, raise_floor, sweep_as_team
 
@@ -60,7 +60,7 @@ class RunScratch(NamedTuple):
     keys: Int64s
     samples: Int64s
     sorting: Any  # what `sort_as_team` needs
-    sums: Int64s  # [team]: finer bins
+    sums: Array  # [team]: finer bins, which hold what a histogram's do
     marked: Int32s  # [team, finer bin], and then a count of survivors
 
 
@@ -101,7 +101,7 @@ def refine_runs(
     start = team.number * memory.own_cells if size <= memory.own_cells else start
     members, layout = marks.members[run.start :], layout_of(rows.source, feature)
     samples, marked = memory.samples[start:], memory.marked[team.number]
-    finer = Bins(memory.sums[team.number], fmt.width, binning.edges)
+    finer = Bins(nearest_memory(team, memory.sums[team.number]), search.bin_width, binning.edges)
     n_passes = zero if rules.is_c45 else int64(_MOST_PASSES)
     while size > 1:
         keys = memory.keys[start : start + size]
@@ -116,7 +116,7 @@ def refine_runs(
                 add_atomically(table.counters, at.SORTED_CELLS, size)
             return
         grid = _grid_for(team, layout, keys, n_bins)
-        _count_cells(team, fmt, grid, keys, samples, finer.sums)
+        _count_cells(team, fmt, grid, keys, samples, finer)
         sides = passed, missing
         floor, first, stop = _bound(
             team, rules, scorer, finer, n_bins, sides, floor, scratch, marked
@@ -188,13 +188,13 @@ def _bin_of(grid: Grid, key: int) -> int:
 
 @compiled
 def _count_cells(
-    team: Team, fmt: StatsFormat, grid: Grid, keys: Int64s, samples: Int64s, sums: Int64s
+    team: Team, fmt: StatsFormat, grid: Grid, keys: Int64s, samples: Int64s, finer: Bins
 ) -> None:
-    clear(team, sums, grid.n_bins * fmt.width)
+    clear(team, finer.sums, grid.n_bins * finer.width)
     for cell in dealt(0, len(keys)):
         place = unsigned(cell)
         sample = samples[place, 0], samples[place, 1], samples[place, 2]
-        deposit(fmt, sums, _bin_of(grid, keys[place]) * fmt.width, sample, True)
+        add_to_bin(finer.sums, fmt, 0, _bin_of(grid, keys[place]), sample)
     synchronize(team)
 
 
@@ -220,10 +220,9 @@ def _bound(
     floor = team_max(team, max(cut.score, floor))
     needed = gain_needed(scorer, floor)
     if reach >= needed:
-        mark_reaching(rules, scorer, finer, part, (before, missing), needed, scratch, marked)
-        for position in range(part[0], part[1]):
-            if marked[unsigned(position)] != NO_RUN:
-                first, stop = min(first, position), position + 1
+        own = mark_reaching(rules, scorer, finer, part, (before, missing), needed, scratch, marked)
+        if own[0] < own[1]:
+            first, stop = own
     return floor, -team_max(team, -first), team_max(team, stop)
 
 
