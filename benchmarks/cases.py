@@ -36,6 +36,7 @@ CASES = [
     Case("unlimited", MILLION, Fit(), {"scikit-learn": 40}),
     Case("max-bins", MILLION, Fit({"max_depth": 12, "max_bins": 255}), dict.fromkeys(BINNED, 6)),
     Case("10M-rows", Generated(10_000_000), DEPTH_12, {}),
+    Case("1M-regression", replace(MILLION, n_classes=None), DEPTH_12, dict.fromkeys(BINNED, 5)),
     variant("skewed-float64", None, columns="skewed", dtype="float64"),
     variant("sparse-fortran", None, columns="sparse", layout="Fortran"),
     variant("correlated-frame", None, columns="correlated", layout="DataFrame"),

@@ -37,6 +37,7 @@ _WORK_PER_THREAD = 50_000  # cells that repay waking a thread
 _LONG_WORK = 2**24  # cells that take long enough to hide a change of threads
 _CHUNKS_PER_THREAD = 32
 _GROUP_BYTES = 256 * 1024  # of histogram that stay in a core's cache
+_CACHE_LINE = 64
 _CODED_TOGETHER = 256  # features at most, since each needs an index while it is coded
 _SLOT_SHIFT, _FINE_SLOT_SHIFT = 17, 14  # 64 and 512 slots an octave
 _FINELY_INDEXED_ROWS = 2**16  # fewer do not repay filling the larger index
@@ -64,6 +65,12 @@ class CpuDevice(Device):
         arrays = [to_host(array) for array in arrays_of(table)]
         places = [(array.ctypes.data, array.strides) for array in arrays]
         return Source(0, layouts_of(table, places)), arrays
+
+    def histograms(self, shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
+        """NumPy's own would start within a cache line, and so leave many bins across two."""
+        size = shape[0] * shape[1]
+        padded = np.zeros(size + _CACHE_LINE, dtype)
+        return padded[-padded.ctypes.data % _CACHE_LINE // dtype.itemsize :][:size].reshape(shape)
 
     def most_teams(self, lanes: int) -> tuple[int, int]:
         return self.n_threads, 1
@@ -140,7 +147,7 @@ class CpuDevice(Device):
         widest = int(np.diff(first_cell[groups]).max()) + rules.fmt.width  # with a spare bin
         work, own_bytes = int(groups[-1] - groups[0]), widest * sum_type(rules).itemsize
         shape = self.launch_shape(len(groups) - 1, work, team_bytes=own_bytes, demand=demand)
-        own = self.scratch("own histograms", (shape.n_teams, widest), sum_type(rules))
+        own = self.histograms((shape.n_teams, widest), sum_type(rules))
         return self.prepare(
             count_entries, shape, rules.fmt, *rows, codes, groups, first_cell, counts, own
         )

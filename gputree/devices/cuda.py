@@ -33,22 +33,17 @@ from gputree_kernels.cuda.sorting import MergeSortScratch
 from gputree_kernels.rules.scoring import Rules
 from gputree_kernels.steps.coding import Binning
 from gputree_kernels.steps.gathering import gather_runs
-from gputree_kernels.steps.marking import mark_bins
 from gputree_kernels.steps.partitioning import move_entries, route_entries
-from gputree_kernels.steps.scanning import scan_bins
 from gputree_kernels.steps.tiling import Tiling
-from gputree_kernels.steps.weighing import total_nodes
+from gputree_kernels.steps.weighing import measure_nodes, total_nodes
 
 _WORD = 8  # bytes
 _PINNED_BYTES = 2**26
 _HISTOGRAM_LANES = 512
 _SHARED_BYTES = 72 * 1024  # two blocks fit in a data-centre GPU's multiprocessor
 _RESIDENT_LANES = 1024  # of one multiprocessor
-# The lanes that must fit on one, by the kernels that can do with so few registers without spilling.
-_LEAST_LANES: dict[Kernel, int] = {
-    **dict.fromkeys([gather_runs, route_entries, move_entries, total_nodes], _RESIDENT_LANES),
-    **dict.fromkeys([scan_bins, mark_bins], _RESIDENT_LANES // 2),
-}
+# These can do with the registers that so many lanes leave each. Those that score cuts cannot.
+_STREAMING = {gather_runs, route_entries, move_entries, measure_nodes, total_nodes}
 _NO_SHARED = np.empty(0, np.int64)
 
 
@@ -136,7 +131,7 @@ class CudaDevice(Device):
 
     def prepare(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> Launch:
         like = _NO_SHARED if shape.shared is None else shape.shared
-        least_blocks = _LEAST_LANES.get(kernel, BLOCK) // BLOCK
+        least_blocks = _RESIDENT_LANES // BLOCK if kernel in _STREAMING else 1
         bounded = CudaKernel(kernel, BLOCK, like.dtype.type, least_blocks)
         return self._prepare(bounded, shape, like.nbytes, *arguments)
 

@@ -146,6 +146,10 @@ class Device(ABC):
         """Named tuples of arrays, on the host."""
         return records
 
+    def histograms(self, shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:
+        """Zeros to count into."""
+        return self.xp.zeros(shape, dtype)
+
     def tiling(self, n_entries: int) -> Tiling:
         return Tiling(self.tuning.tile_rows, n_entries // self.tuning.tile_rows + 1)
 

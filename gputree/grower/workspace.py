@@ -65,7 +65,7 @@ class Workspace:
         n_depths = 1 if len(self.groups) > 1 else n_depths  # a part is of no use to the children
         (width, dtype), none = bin_shape(rules), xp.empty(0)
         self.search = self.search._replace(
-            counts=xp.zeros((n_slots, n_bins * width), dtype),
+            counts=self.device.histograms((n_slots, n_bins * width), dtype),
             histograms=xp.empty((n_depths * n_slots, n_bins * width), dtype),
             owners=xp.full(n_depths * n_slots, NO_NODE),
             candidates=xp.zeros(n_slots * n_features, Candidate.dtype),

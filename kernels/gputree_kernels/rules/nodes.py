@@ -35,6 +35,7 @@ _WEIGHT_BITS = 60  # scaled values are below 2, so a node's sum of squares stays
 # their histograms can be had by subtraction.
 _WEIGHT_STEP = 8
 _VALUE_STEP = 2
+_WEIGHT_PHASE = 5  # without weights, one step then spans from small nodes to a million rows
 
 # The keys of the lowest and highest target, and the bits of the largest weight.
 type Extent = tuple[int, int, int]
@@ -58,7 +59,8 @@ def scale_for(rules: Rules, extent: Extent, n_rows: int) -> Scale:
     if not rules.is_scaled:
         return Scale(1.0, 1.0, 0.0)
     weight_bits = exponent_above(float_from(extent[2])) + exponent_above(np.float64(n_rows))
-    weight_scale = power_of_two(_WEIGHT_BITS + (-weight_bits & -_WEIGHT_STEP))
+    weight_bits += (_WEIGHT_PHASE - weight_bits) & (_WEIGHT_STEP - 1)
+    weight_scale = power_of_two(_WEIGHT_BITS - weight_bits)
     lowest, highest = float_of_key(extent[0]), float_of_key(extent[1])
     if lowest == highest:
         return Scale(weight_scale, 1.0, lowest)
