@@ -3,21 +3,25 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from benchmarks.data import Generated, Real
+from benchmarks.data import Categories, Generated, MostlyZeros, Real
 from benchmarks.jobs import Fit, FitC45, NewProcess, Predict
 
 
 @dataclass(frozen=True)
 class Case:
     name: str
-    table: Generated | Real
+    table: Generated | MostlyZeros | Categories | Real
     job: Any  # has measure(contender, data)
     aims: dict[str, float | None]  # by peer: its time over gputree's, or None to compare only
 
 
 MILLION = Generated()
 DEPTH_12 = Fit({"max_depth": 12})
-BINNED = {"LightGBM": 3, "XGBoost": 3}
+COUNTS = replace(MILLION, n_classes=None, counts=True)
+POISSON = Fit({"max_depth": 12, "criterion": "poisson"})
+# The score rises with every second column from the eighth on.
+MONOTONIC = Fit({"max_depth": 12, "monotonic_cst": [0] * 8 + [1, 0] * 8 + [0] * 4})
+BINNED = {"LightGBM": 7, "XGBoost": 7}
 EXACT = {"scikit-learn": 80} | BINNED
 UNAIMED = dict.fromkeys(EXACT)
 
@@ -33,10 +37,12 @@ def variant(name: str, aim: float | None, job: Fit = DEPTH_12, **changes: Any) -
 CASES = [
     Case("depth-6", MILLION, Fit({"max_depth": 6}), EXACT),
     Case("depth-12", MILLION, DEPTH_12, EXACT),
-    Case("unlimited", MILLION, Fit(), {"scikit-learn": 40}),
+    Case("unlimited", MILLION, Fit(), {"scikit-learn": 60}),
     Case("max-bins", MILLION, Fit({"max_depth": 12, "max_bins": 255}), dict.fromkeys(BINNED, 6)),
     Case("10M-rows", Generated(10_000_000), DEPTH_12, {}),
     Case("1M-regression", replace(MILLION, n_classes=None), DEPTH_12, dict.fromkeys(BINNED, 5)),
+    Case("1M-poisson", COUNTS, POISSON, dict.fromkeys(BINNED, 5)),
+    Case("1M-monotonic", MILLION, MONOTONIC, dict.fromkeys(BINNED, 5)),
     variant("skewed-float64", None, columns="skewed", dtype="float64"),
     variant("sparse-fortran", None, columns="sparse", layout="Fortran"),
     variant("correlated-frame", None, columns="correlated", layout="DataFrame"),
@@ -48,8 +54,11 @@ CASES = [
     variant("weighted-regression", None, weighted=True, n_classes=None),
     variant("missing", 20, columns="missing"),
     variant("noise", 10, signal=0),
+    Case("sparse", MostlyZeros(), Fit(), {"scikit-learn": 2}),
+    Case("categories", Categories(), DEPTH_12, {"LightGBM": 2}),
+    Case("1000-classes", Generated(30_000, 20, 1000), Fit(), {"scikit-learn": None}),
     Case("5000-rows", Generated(5000), Fit(), {"scikit-learn": 3}),
-    Case("150-rows", Generated(150, n_features=4, n_classes=3), Fit(), {"scikit-learn": 0.5}),
+    Case("150-rows", Generated(150, n_features=4, n_classes=3), Fit(), {"scikit-learn": 1}),
     Case("flights", Real("flights"), DEPTH_12, UNAIMED),
     Case("kddcup99", Real("kddcup99"), Fit(), {"scikit-learn": None}),
     Case("fashion-mnist", Real("fashion-mnist-10k"), Fit(), {"scikit-learn": None}),

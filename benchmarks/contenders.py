@@ -28,22 +28,31 @@ def fit_scikit_learn(data: Data, device: str, **parameters: Any) -> Predict:
     return model.fit(data.X, data.y, data.weights).predict
 
 
+def _objective(parameters: dict[str, Any], poisson: str) -> dict[str, Any]:
+    """A booster's words for gputree's criterion and constraints."""
+    words = {"objective": poisson} if parameters.get("criterion") == "poisson" else {}
+    signs = parameters.get("monotonic_cst")
+    return words | ({"monotone_constraints": tuple(signs)} if signs else {})
+
+
 # The boosters fit squared error, which on labels 0 and 1 chooses the splits that Gini does.
-def fit_lightgbm(data: Data, max_depth: int, **_: Any) -> Predict:
+def fit_lightgbm(data: Data, max_depth: int, **others: Any) -> Predict:
     import lightgbm
 
     parameters = {"max_depth": max_depth, "num_leaves": 2**max_depth, "min_data_in_leaf": 1}
     # Without a cap in MB, a wide table makes it clear gigabytes of histograms before it starts.
     parameters |= {"histogram_pool_size": 512, "learning_rate": 1, "verbose": -1}
+    parameters |= _objective(others, "poisson")
     return lightgbm.train(
         parameters, lightgbm.Dataset(data.X, data.y, weight=data.weights), 1
     ).predict
 
 
-def fit_xgboost(data: Data, device: str, max_depth: int = 0, **_: Any) -> Predict:
+def fit_xgboost(data: Data, device: str, max_depth: int = 0, **others: Any) -> Predict:
     import xgboost
 
     parameters = {"max_depth": max_depth, "eta": 1, "lambda": 0, "device": device}
+    parameters |= _objective(others, "count:poisson")
     matrix = xgboost.QuantileDMatrix(data.X, data.y, weight=data.weights)
     return xgboost.train(parameters, matrix, 1).inplace_predict
 

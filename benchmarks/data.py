@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 N_HELD_OUT = 50_000
 N_INFORMATIVE = 12
@@ -23,6 +24,8 @@ class Data:
 
     @property
     def n_bytes(self) -> int:
+        if sparse.issparse(self.X):
+            return self.X.data.nbytes + self.X.indices.nbytes
         is_frame = isinstance(self.X, pd.DataFrame)
         return int(self.X.memory_usage(index=False).sum() if is_frame else self.X.nbytes)
 
@@ -48,6 +51,7 @@ class Generated:
     columns: str = "normal"  # or "skewed", "sparse", "correlated" or "missing"
     signal: float = 1.0  # 0 gives pure noise
     weighted: bool = False
+    counts: bool = False  # whether a regression's targets are
     dtype: str = "float32"
     layout: str = "C"
     seed: int = 0
@@ -74,10 +78,45 @@ class Generated:
         signal = a * b + np.sin(2 * c) + abs(d) + sum(x / (2 + j / 2) for j, x in enumerate(rest))
         score = self.signal * signal + rng.standard_normal(len(X))
         if self.n_classes is None:
-            return score
+            return rng.poisson(np.exp(score / 3)) if self.counts else score
         return np.searchsorted(
             np.quantile(score, np.arange(1, self.n_classes) / self.n_classes), score
         )
+
+
+@dataclass(frozen=True)
+class MostlyZeros:
+    """A CSR matrix, every column of which bears on the label."""
+
+    n_rows: int = 20_000
+    n_features: int = 20_000
+    density: float = 0.002
+
+    def load(self, source: Source) -> Data:
+        rng, n = np.random.default_rng(0), source.n_rows(self.n_rows)
+        shape = 2 * n, self.n_features
+        X = sparse.random_array(shape, density=self.density, format="csr", dtype="f4", rng=rng)
+        y = (X @ rng.standard_normal(self.n_features) > 0).astype(int)
+        return Data(X[:n], y[:n], X[n:], y[n:])
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A frame of six columns of categories, each with a random effect, and six of numbers."""
+
+    n_rows: int = 500_000
+    n_levels: tuple[int, ...] = (20, 50, 200, 2000, 5000, 20_000)
+
+    def load(self, source: Source) -> Data:
+        rng, n = np.random.default_rng(0), source.n_rows(self.n_rows)
+        X = pd.DataFrame(rng.standard_normal((n + N_HELD_OUT, 6), "f4")).add_prefix("x")
+        score = X["x0"] + X["x1"] * X["x2"] + rng.standard_normal(len(X))
+        for n_levels in self.n_levels:
+            codes = rng.integers(n_levels, size=len(X))
+            X[f"of{n_levels}"] = pd.Categorical(codes)
+            score += rng.normal(0, 0.5, n_levels)[codes]
+        y = (score > 0).to_numpy(int)
+        return Data(X[:n], y[:n], X[n:], y[n:])
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,8 @@ class CudaDevice(Device):
         return self._prepare(bounded, shape, like.nbytes, *arguments)
 
     def code(self, source: Source, binning: Binning, codes: Array) -> None:
-        n_features, tile_rows = len(source.layouts), self.tuning.tile_rows
+        n_features, n_shares = len(source.layouts), 8 * self._n_multiprocessors
+        tile_rows = max(2 * self.tuning.tile_rows, len(codes) // n_shares)
         has_room = coding.shared_bytes(WARP) <= launching.most_shared_bytes(self._number)
         n_grouped = WARP if has_room and n_features > WARP // 2 else WARP // 2
         n_tasks = -(-len(codes) // tile_rows) * -(-n_features // n_grouped)

@@ -30,7 +30,7 @@ from gputree.grower import TreeBuilder
 from gputree.memory import naming_exhausted_memory, return_freed_memory
 from gputree.prediction import Predictor
 from gputree.pruning.sample import Question, Sample
-from gputree.table import conform
+from gputree.table import conform, read_target
 from gputree.table.columns import Array
 from gputree.table.placement import beside, device_of, to_host
 from gputree.table.schema import Schema
@@ -254,6 +254,12 @@ class TreeClassifier(ClassifierMixin, BaseTree):
         from sklearn.metrics import accuracy_score
 
         y, predicted, weights = truth_and_predictions(self, X, y, sample_weight)
+        if predicted.dtype == object:  # which scikit-learn would sort, to find the labels
+            truth = read_target(y, None, len(predicted), regression=False)
+            assert truth.classes is not None
+            if isinstance(truth.classes[0], str) and isinstance(predicted[0], str):
+                y = predicted == truth.classes.astype(object)[truth.values]
+                predicted = np.ones_like(y)
         return accuracy_score(y, predicted, sample_weight=weights)
 
 

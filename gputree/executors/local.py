@@ -22,10 +22,10 @@ class LocalExecutor:
 
     def map(self, handle: Handle, step: Step[Any], arguments: Sequence[Any]) -> None:
         with closing(Spill()) as spill:
-            self.parts[handle] = list(self._visits(step, arguments, spill))
+            self.parts[handle] = self._visits(step, arguments, spill)
 
     def collect[Result](self, step: Step[Result], arguments: Sequence[Any]) -> list[Result]:
-        return list(self._visits(step, arguments, None))
+        return self._visits(step, arguments, None)
 
     def reduce(
         self, handle: Handle, step: Step[Any], into: Any, merge: Merge, arguments: Sequence[Any]
@@ -69,19 +69,23 @@ class LocalExecutor:
         self.parts.clear()
         self.device.release()
 
-    def _visits(self, step: Step[Any], arguments: Sequence[Any], spill: Spill | None) -> Any:
-        sharded = {i: self.parts[a] for i, a in enumerate(arguments) if isinstance(a, Handle)}
+    def _visits(self, step: Step[Any], arguments: Sequence[Any], spill: Spill | None) -> list[Any]:
+        sharded = [i for i, argument in enumerate(arguments) if isinstance(argument, Handle)]
+        of_shards = zip(*[self.parts[arguments[i]] for i in sharded], strict=True)
         with self.device.selected():
-            for parts in zip(*sharded.values(), strict=True):
-                yield self._visit(
-                    step, list(arguments), dict(zip(sharded, parts, strict=True)), spill
-                )
+            return [self._visit(step, list(arguments), sharded, own, spill) for own in of_shards]
 
     def _visit(
-        self, step: Step[Any], arguments: list[Any], parts: dict[int, Any], spill: Spill | None
+        self,
+        step: Step[Any],
+        arguments: list[Any],
+        positions: list[int],
+        parts: tuple[Any, ...],
+        spill: Spill | None,
     ) -> Any:
-        tiers, lent = self.tiers, dict[int, Any]()
-        for position, part in parts.items():
+        tiers = self.tiers
+        lent: dict[int, Any] = {}
+        for position, part in zip(positions, parts, strict=True):
             arguments[position] = part if tiers is None else tiers.lend(self.device, part, lent)
         result = step(*arguments)
         if tiers is not None:

@@ -98,7 +98,7 @@ class Sharded[Value]:
 
     def only(self) -> Value:
         """The part of a single shard in this process."""
-        [part] = self.collect(lambda part: part)
+        [part] = self.executor.collect(lambda part: part, [self.handle])
         return part
 
     def drop(self) -> None:

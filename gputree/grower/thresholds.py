@@ -20,7 +20,8 @@ from gputree_kernels.steps.predicting import find_values_below
 type Keys = NDArray[np.int64]
 type Thresholds = tuple[NDArray[np.float64], NDArray[np.int64]]
 _TENS = np.array([float(f"1e{power}") for power in range(-12, 23)])
-_ROUND_DIGITS = 10
+# What leaves a value ten digits before the point, by the first of those that reaches it.
+_SCALES = np.array([float(f"1e{max(10 - power, 0)}") for power in range(-12, 24)])
 
 
 def midpoints(schema: Schema, features: Keys, below: Keys, above: Keys) -> Thresholds:
@@ -31,6 +32,8 @@ def midpoints(schema: Schema, features: Keys, below: Keys, above: Keys) -> Thres
     with np.errstate(invalid="ignore", over="ignore"):
         middle = _rounded(low / 2 + high / 2)
     thresholds[is_float] = np.where((low <= middle) & (middle < high), middle, low)
+    if is_float.all():
+        return thresholds, whole
     low, high = below[~is_float], above[~is_float]
     whole[~is_float] = (low >> 1) + (high >> 1) + (low & high & 1)
     thresholds[~is_float] = whole[~is_float] + offsets[~is_float] + ((low ^ high) & 1) / 2
@@ -76,8 +79,6 @@ def _domains(schema: Schema, features: Keys) -> tuple[NDArray[np.bool_], NDArray
 
 def _rounded(values: NDArray[np.float64]) -> NDArray[np.float64]:
     """Undo the last bits' error where a value is a short decimal: 0.15, not 0.15000000000000002."""
-    one = int(np.searchsorted(_TENS, 1.0))
-    decimals = _ROUND_DIGITS + one - np.searchsorted(_TENS, np.abs(values))
-    scale = _TENS[one + decimals.clip(0, len(_TENS) - one - 1)]
+    scale = _SCALES[_TENS.searchsorted(np.abs(values))]
     short = np.rint(values * scale) / scale
     return np.where(np.abs(short - values) <= 2 * np.abs(np.spacing(values)), short, values)

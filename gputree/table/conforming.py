@@ -17,7 +17,7 @@ from gputree.table.encoding import (
     recode,
     with_gaps,
 )
-from gputree.table.few_rows import conform_few_rows
+from gputree.table.few_rows import cells_of_few_rows, plain_column
 from gputree.table.gaps import blank_columns, is_blank
 from gputree.table.placement import device_of
 from gputree.table.reading import refuse_repeated, with_suggestion
@@ -49,8 +49,6 @@ def conform(X: Any, schema: Schema, *, by_rows: bool = False) -> Table:
     if schema.takes_matrix and (matrix := matrix_of_numbers(source)) is not None:
         data: Any = matrix if isinstance(positions, range) else matrix[:, positions]
         blank = blank_columns(data, schema.complete)
-    elif data := conform_few_rows(source, positions, schema):
-        blank = []
     else:
         with device_of(source.gpu_array):
             data, blank = _conform_columns(source, positions, schema)
@@ -91,7 +89,11 @@ def _conform_columns(
 ) -> tuple[list[Column], list[int]]:
     """The columns, and which of the schema's complete ones are blank."""
     columns, unseen, blank, complete = [], [], [], set(schema.complete)
+    cells = cells_of_few_rows(source)
     for index, (position, feature) in enumerate(zip(positions, schema.features, strict=True)):
+        if cells and (column := plain_column(cells[position], feature)):
+            columns.append(column)
+            continue
         given = tidy_column(source.read(position, feature.name), feature)
         if index in complete and is_blank(given.column):
             blank.append(index)

@@ -16,7 +16,7 @@ def columns_with_gaps(table: Table, weights: Array, among: Sequence[int]) -> lis
     if isinstance(data, Sequence):
         found = [index for index in among if _has_gap(data[index])]
     else:
-        found = np.intersect1d(_columns_with_nan(data), among).astype(np.int64).tolist()
+        found = sorted(set(map(int, _columns_with_nan(data))) & set(among))
     if not found or not len(weights):
         return found
     has_weight = to_host(weights) > 0
@@ -58,7 +58,8 @@ def _columns_with_nan(matrix: Any) -> Any:
     if matrix.dtype.kind != "f":
         return []
     if sparse.issparse(matrix):
-        return matrix.indptr.searchsorted(np.flatnonzero(np.isnan(matrix.data)), "right") - 1
+        places = np.flatnonzero(np.isnan(matrix.data))
+        return np.unique(matrix.indptr.searchsorted(places, "right") - 1)
     # A minimum is NaN if any value is, and takes no memory. That of all cells is the quickest.
     with device_of(matrix):
         return np.flatnonzero(np.isnan(to_host(matrix.min(0)))) if np.isnan(matrix.min()) else []

@@ -89,11 +89,6 @@ class Schema:
         return [feature.kind is FeatureKind.FLOAT for feature in self.features]
 
     @cached_property
-    def takes_cells(self) -> bool:
-        """Whether Python's numbers and text can be read as they are."""
-        return not any(f.unit or f.offset or f.missing_numbers for f in self.features)
-
-    @cached_property
     def takes_matrix(self) -> bool:
         """Whether a matrix of numbers can be read as it is."""
         return all(f.is_number and not (f.offset or f.missing_numbers) for f in self.features)

@@ -24,7 +24,6 @@ from ..steps.coding import Binning
 _SIGN_BIT = 2**31  # of a float32
 _INFINITE = 0x7F800000  # as a float32; further bits are NaN
 _HUGE = 1e300
-_LINEAR_STEPS = 2
 
 
 class Index(NamedTuple):
@@ -99,14 +98,15 @@ def code_of(coder: Coder, layout: Layout, key: int) -> int:
 def _locate(coder: Coder, edges: Array, value: Any, number: float) -> int:
     slot = slot_of(coder, number)
     code = int64(coder.slots[unsigned(slot)])
-    for _ in range(_LINEAR_STEPS):
-        code += int64(value > edges[unsigned(code)])
+    code += int64(value > edges[unsigned(code)])
     if not value > edges[unsigned(code)]:
         return code
+    if not value > edges[unsigned(code + 1)]:
+        return code + 1
     # Negative distances run backwards, and are followed by the first positive one.
     negative = _SIGN_BIT >> coder.shift
     following = slot + 1 if slot < negative else (slot - 1) * int64(slot > negative)
-    return first_at_least(edges, value, code + 1, int64(coder.slots[unsigned(following)]))
+    return first_at_least(edges, value, code + 2, int64(coder.slots[unsigned(following)]))
 
 
 @compiled
@@ -114,17 +114,16 @@ def code_rows(
     task: int, team: Team, source: Source, binning: Binning, index: Index, codes: Array
 ) -> None:
     """A team codes a block of rows, a column at a time."""
+    first = task * ROWS_PER_TASK
     for feature in range(index.first_feature, index.first_feature + len(index.centres)):
-        layout = layout_within(source, feature, task * ROWS_PER_TASK, (task + 1) * ROWS_PER_TASK)
-        coder = coder_of(binning, index, feature)
+        layout = layout_within(source, feature, first, first + ROWS_PER_TASK)
+        coder, column = coder_of(binning, index, feature), codes[:, feature]
         if layout.number_type == FLOAT and layout.n_stored == DENSE:  # needs no keys
+            address = layout.address + first * layout.stride
             for row in rows_of_task(task, len(codes)):
-                value = load_float(
-                    source.memory, layout.address + row * layout.stride, layout.n_bytes
-                )
-                code = _locate(coder, coder.float_edges, value, value)
-                codes[unsigned(row), unsigned(feature)] = code
+                value = load_float(source.memory, address, layout.n_bytes)
+                column[unsigned(row)] = _locate(coder, coder.float_edges, value, value)
+                address += layout.stride
         else:
             for row in rows_of_task(task, len(codes)):
-                code = code_of(coder, layout, read_key(source, layout, row))
-                codes[unsigned(row), unsigned(feature)] = code
+                column[unsigned(row)] = code_of(coder, layout, read_key(source, layout, row))
