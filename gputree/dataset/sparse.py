@@ -30,9 +30,9 @@ def sort_cells(shard: Shard, bins: Bins | None) -> SortedCells:
     """The bins are given if they decide the tree. A sparse table is always on the host."""
     matrix: Any = shard.table.data
     host, n_features = CpuDevice(shard.device.n_threads), shard.table.n_features
-    kinds, features = (np.int64, np.int32, np.int32), np.empty((n_features, 4), np.int64)
-    cells = SortedCells(*(np.empty(matrix.nnz, kind) for kind in kinds), features)
-    features[:, STOP], longest = matrix.indptr[1:], int(np.diff(matrix.indptr).max())
+    keys, rows, feature_of = (np.empty(matrix.nnz, kind) for kind in ("i8", "i4", "i4"))
+    cells = SortedCells(keys, rows, feature_of, np.empty((n_features, 4), np.int64))
+    cells.features[:, STOP], longest = matrix.indptr[1:], int(np.diff(matrix.indptr).max())
     sizes = longest, host.sort_spare(longest)
     shape = host.launch_shape(n_features, _WORK_PER_CELL * matrix.nnz, team_bytes=4 * sum(sizes))
     scratch = (np.empty((shape.n_teams, size), np.int32) for size in sizes)

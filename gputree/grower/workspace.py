@@ -36,6 +36,8 @@ def packed_once(prepare: Callable[..., Launch]) -> Callable[..., None]:
 class Workspace:
     """The node table and a round's cells grow if the loop asks. The rest is sized once."""
 
+    search: Search
+
     def __init__(self, device: Device, rules: Rules, table: NodeTable, n_levels: int) -> None:
         self.device, self.rules, self.table, self.n_levels = device, rules, table, n_levels
         self.n_branches, self.launches = most_branches(rules, n_levels), dict[Any, Launch]()

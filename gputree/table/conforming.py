@@ -91,8 +91,8 @@ def _conform_columns(
     columns, unseen, blank, complete = [], [], [], set(schema.complete)
     cells = cells_of_few_rows(source)
     for index, (position, feature) in enumerate(zip(positions, schema.features, strict=True)):
-        if cells and (column := plain_column(cells[position], feature)):
-            columns.append(column)
+        if cells and (plain := plain_column(cells[position], feature)):
+            columns.append(plain)
             continue
         given = tidy_column(source.read(position, feature.name), feature)
         if index in complete and is_blank(given.column):

@@ -7,6 +7,9 @@ from ..cells import FLOAT, MISSING_KEY, Source, key_of_float, layout_of
 from ..compiling import Array, compiled, int64
 from ..primitives import Team
 
+# Bounds are loosest where one side is small, so an exact tree's bins shrink towards both ends.
+_END_SHARE = 4
+
 
 @compiled
 def place_edges(
@@ -39,7 +42,8 @@ def place_edges(
 @compiled
 def _fill(sample: Array, spacing: int, isolates: int, lowest: int, edges: Array) -> int:
     """End a bin after every `spacing` values. Returns the number of edges, even if too many."""
-    count, place, previous = 0, spacing - 1, lowest - int64(lowest > SMALLEST)
+    least = max(spacing // _END_SHARE, 1) if isolates else spacing
+    count, place, previous = 0, least - 1, lowest - int64(lowest > SMALLEST)
     while place < len(sample) and count + 4 <= len(edges):
         key, stop = sample[place], place + 1
         if stop < len(sample) and sample[stop] == key:
@@ -51,5 +55,5 @@ def _fill(sample: Array, spacing: int, isolates: int, lowest: int, edges: Array)
         if isolates or stop < len(sample):
             edges[count] = previous = key
             count += 1
-        place = stop + spacing - 1
+        place = stop + max(min(spacing, stop, (len(sample) - stop) // 2), least) - 1
     return count

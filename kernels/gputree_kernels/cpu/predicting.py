@@ -8,7 +8,8 @@ from ..cells import Source, layout_of, prefetch_cell
 from ..compiling import Array, int64, variant
 from ..primitives import Team, unsigned
 from ..rows import ROWS_PER_TASK
-from ..steps.predicting import find_leaves, is_split, step_down
+from ..steps.predicting import Routes, find_leaves, is_split, step_down
+from ..steps.recounting import step_or_stop, walk_down
 
 _IN_STEP = 32
 
@@ -41,3 +42,22 @@ def _find_leaves_in_step(
                 walking ^= int64(not is_split(routes, node)) << place
         for place in range(len(nodes)):
             nodes[place] = answers[unsigned(nodes[place])]
+
+
+@variant(walk_down, on="cpu")
+def _walk_down_in_step(
+    task: int, team: Team, routes: Routes, source: Source, blends: int, rows: Array, nodes: Array
+) -> None:
+    stop = min((task + 1) * ROWS_PER_TASK, len(rows))
+    for start in range(task * ROWS_PER_TASK, stop, _IN_STEP):
+        walking = int64(0)  # a bit for each row
+        for place in range(min(_IN_STEP, stop - start)):
+            walking |= int64(is_split(routes, nodes[start + place])) << place
+        while walking:
+            waiting = walking
+            while waiting:
+                place = trailing_zeros(waiting)
+                waiting &= waiting - 1
+                own = unsigned(start + place)
+                nodes[own], goes_on = step_or_stop(routes, source, blends, nodes[own], rows[own])
+                walking ^= int64(not goes_on) << place

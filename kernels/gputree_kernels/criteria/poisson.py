@@ -69,17 +69,46 @@ def _gain(_: Poisson, fmt: StatsFormat, parent: Parent, left: Stats) -> float:
 @variant(bound, Poisson)
 def _bound(_: Poisson, fmt: StatsFormat, parent: Parent, left: Stats, after: Stats) -> float:
     """The gain is convex, so it peaks where the sum has swung furthest at either end."""
-    if left[ROWS] == 0 or after[ROWS] == parent.total[ROWS]:
-        return math.inf
-    swing = spread_between(fmt, left, after)[1]
-    peak = 0.0
-    for sign in range(-1, 2, 2):
-        peak = max(
-            peak,
-            _between_sides(fmt, parent, left, sign * swing, math.inf),
-            _between_sides(fmt, parent, after, sign * swing, math.inf),
-        )
+    squares, swing = spread_between(fmt, left, after)
+    peak = math.inf
+    if left[ROWS] > 0 and after[ROWS] < parent.total[ROWS]:
+        peak = 0.0
+        for sign in range(-1, 2, 2):
+            peak = max(
+                peak,
+                _between_sides(fmt, parent, left, sign * swing, math.inf),
+                _between_sides(fmt, parent, after, sign * swing, math.inf),
+            )
+    if peak == math.inf:
+        peak = _set_apart(fmt, parent, left, after, squares)
     return above_rounding(fmt, parent, peak)
+
+
+@compiled
+def _set_apart(
+    fmt: StatsFormat, parent: Parent, left: Stats, after: Stats, squares: float
+) -> float:
+    """No cut gains more than setting the further rows apart, and then fitting each exactly.
+
+    Their own deviance is at most their centred squares over their mean.
+    """
+    total, origin = parent.total, parent.scale.origin
+    weight, values = difference(fmt, after, left, WEIGHT), difference(fmt, after, left, SUM)
+    own, size = origin + values / weight, origin + scaled_mean(fmt, total)
+    peak = squares * (size / own) if own > 0.0 else 0.0
+    peak += _from_parent(fmt, parent, weight, values)
+    peak += _from_parent(fmt, parent, amount(fmt, left, WEIGHT), amount(fmt, left, SUM))
+    weight, values = difference(fmt, total, after, WEIGHT), difference(fmt, total, after, SUM)
+    return peak + _from_parent(fmt, parent, weight, values)
+
+
+@compiled
+def _from_parent(fmt: StatsFormat, parent: Parent, weight: float, values: float) -> float:
+    """The deviance of some rows' mean from their parent's."""
+    if weight == 0.0:
+        return 0.0
+    origin, mean, own = parent.scale.origin, scaled_mean(fmt, parent.total), values / weight
+    return weight * _deviance(origin + own, own - mean, origin + mean, parent.logs)
 
 
 @variant(ceiling, Poisson, Moments)

@@ -23,6 +23,7 @@ from ..statistics import (
     scaled_mean,
     unscaled,
 )
+from .trends import breaks_trend
 
 # A score is a gain as a whole number of these parts of the node's impurity. Rounding to them lets
 # cuts that are equally good tie, though floating point reaches their gains by different roads.
@@ -198,5 +199,8 @@ def is_allowed(scorer: SplitScorer, left: Stats) -> bool:
 def reach_between(scorer: SplitScorer, left: Stats, after: Stats) -> float:
     """At least the gain of any allowed cut from `left` to `after`."""
     if after[ROWS] == left[ROWS] or not leaves_enough(scorer, left, after):
+        return -np.inf
+    limits = scorer.trend, scorer.lower, scorer.upper
+    if scorer.trend != 0 and breaks_trend(scorer.fmt, scorer.parent, limits, left, after):
         return -np.inf
     return bound(scorer.criterion, scorer.fmt, scorer.parent, left, after)
