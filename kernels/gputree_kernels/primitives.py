@@ -17,6 +17,7 @@ class Team(NamedTuple):
     number: int  # teams that run at once have different numbers, which index their scratch memory
     exchange: Any  # where a GPU's warps meet; on the CPU, the launch's queue of tasks
     shared: Any  # a GPU's shared memory, if the launch asked for some
+    local: Any  # on a GPU, a little scratch memory of this lane's own
 
 
 @compiled
@@ -178,6 +179,12 @@ def sort_as_team(team: Team, keys: Array, are_floats: bool, memory: Any, start: 
 def worker(team: Team) -> int:
     """The index of this lane's own scratch memory."""
     return team.number * n_lanes() + lane()
+
+
+@compiled
+def scratch_of(team: Team, everyones: Array) -> Array:
+    """This lane's rows of statistics."""
+    return everyones[worker(team)]
 
 
 @compiled

@@ -44,8 +44,8 @@ from .rows import Outcomes, weight_of
 ROWS, WEIGHT, FIRST_CLASS = range(3)
 SUM, SQUARES = 2, 3
 # The rows of a lane's scratch. The spare ones keep CPU threads off each other's cache lines.
-LEFT, AFTER, MISSING, KNOWN, BEFORE, OWN, PASSED, ZEROS = range(8)
-SCRATCH_ROWS = 12
+LEFT, AFTER, MISSING, KNOWN, BEFORE, OWN, PASSED, ZEROS, USED_ROWS = range(9)
+SCRATCH_ROWS = USED_ROWS + 4
 
 _LANES_OWN, _TEAMS_OWN, _SHARED = range(3)
 _LEAST_WEIGHT = 2.0**-1000

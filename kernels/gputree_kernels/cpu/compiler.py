@@ -74,7 +74,7 @@ def cpu_kernel(body: Callable[..., None]) -> Any:
             _n_registered += 1
 
     def run(queue: Any, n_tasks: int, chunk: int, number: int, arguments: Any) -> None:
-        team, first = Team(number, queue, 0), add_atomically(queue, 0, chunk)
+        team, first = Team(number, queue, 0, 0), add_atomically(queue, 0, chunk)
         while first < n_tasks:
             for task in range(first, min(first + chunk, n_tasks)):
                 if is_interrupted(team):

@@ -20,10 +20,12 @@ from numba_cuda_mlir.numba_cuda.typing.templates import AbstractTemplate
 
 from .. import compiling
 from ..primitives import Team
+from ..statistics import USED_ROWS
 from . import primitives, sorting  # noqa: F401 (they hold variants)
 from .kernel import Binary, CudaKernel
 
 MOST_WARPS = 32
+_LOCAL_SHAPE = USED_ROWS, 15  # within the 1 KB that the driver sets aside for each thread anyway
 _OPTIONS = {"annotations_as_signatures": False}
 _lock = threading.RLock()
 _n_functions = _n_records = 0
@@ -163,7 +165,8 @@ def compile_kernel(kernel: CudaKernel, arguments: tuple[Any, ...], capability: s
     def run(counter: Any, tasks_each: int, arguments: Any) -> None:
         n_tasks = tasks_each * (counter[0] if counter.shape[0] > 0 else 1)
         exchange = cuda.shared.array(MOST_WARPS, np.int64)
-        team = Team(compiling.int64(cuda.blockIdx.x), exchange, cuda.shared.array(0, shared_type))
+        shared, local = cuda.shared.array(0, shared_type), cuda.local.array(_LOCAL_SHAPE, np.int64)
+        team = Team(compiling.int64(cuda.blockIdx.x), exchange, shared, local)
         task, contiguous = team.number, _contiguous(arguments)
         while task < n_tasks:
             body(task, team, *contiguous)

@@ -6,7 +6,7 @@ from numba_cuda_mlir.cuda import libdevice
 
 from .. import primitives
 from ..compiling import Array, compiled, int64, variant
-from ..primitives import Team, lane, n_lanes
+from ..primitives import Team, lane, n_lanes, worker
 from .kernel import Memory
 
 WARP = 32
@@ -84,6 +84,14 @@ def _team_max(team: Team, value: int) -> int:
 @variant(primitives.nearest_memory, on="cuda")
 def _nearest_memory(team: Team, own: Array) -> Array:
     return team.shared
+
+
+@variant(primitives.scratch_of, on="cuda")
+def _scratch_of(team: Team, everyones: Array) -> Array:
+    """A GPU interleaves its lanes' local memory, so a warp reads it in a quarter of the sectors."""
+    if everyones.shape[2] <= team.local.shape[1]:
+        return team.local
+    return everyones[worker(team)]
 
 
 @variant(primitives.warp_size, on="cuda")

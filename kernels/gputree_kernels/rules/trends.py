@@ -33,7 +33,7 @@ def _means_break_trend(
     far, far_sum = total[WEIGHT] - left[WEIGHT], total[SUM] - left[SUM]
     on_right = _range_of_mean(near, near_sum, far, far_sum, swing, scale)
     trend, lower, upper = limits
-    low, high = (on_left, on_right) if trend > 0 else (on_right, on_left)
+    low, high = on_left if trend > 0 else on_right, on_right if trend > 0 else on_left
     return low[0] > mean or high[1] < mean or low[1] < lower or high[0] > upper
 
 

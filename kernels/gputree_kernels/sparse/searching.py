@@ -2,7 +2,16 @@
 
 from ..arithmetic import LARGEST, first_at_least
 from ..compiling import Int32s, Int64s, compiled, int64
-from ..primitives import Team, dealt, lane, stretch, synchronize, team_max, unsigned, worker
+from ..primitives import (
+    Team,
+    dealt,
+    lane,
+    scratch_of,
+    stretch,
+    synchronize,
+    team_max,
+    unsigned,
+)
 from ..records import NO_SPLIT, Candidate, Records
 from ..rows import Outcomes
 from ..rules.choice import enter, is_drawn, rank_of
@@ -51,7 +60,7 @@ def search_cells(
     lane_scratch: Int64s,
 ) -> None:
     """A team sweeps each feature whose cells start in one tile."""
-    tile, scratch = lists.tiles[task], lane_scratch[worker(team)]
+    tile, scratch = lists.tiles[task], scratch_of(team, lane_scratch)
     node, candidates = table.nodes[tile.node], _candidates_of(rules, search, lists, task, task + 1)
     scorer, cells = scorer_of(rules, node, table.totals[tile.node]), side_of(lists, node)
     first, end = tile.start, int64(node.first_cell) + node.n_cells

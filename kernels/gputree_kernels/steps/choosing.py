@@ -3,7 +3,7 @@
 from .. import counters as at
 from ..arithmetic import LARGEST, SMALLEST, first_at_least
 from ..compiling import Int64s, compiled, int64
-from ..primitives import Team, add_in_team, dealt, lane, synchronize, worker
+from ..primitives import Team, add_in_team, dealt, lane, scratch_of, synchronize
 from ..records import LEAF, Candidate, Node, Records
 from ..rules.categories import Levels, assign_categories, is_nominal, levels_of, write_list
 from ..rules.choice import choose_split, merge_cut
@@ -45,7 +45,7 @@ def choose_splits(
         marks.n_runs[slot, each] = 0
     if table.counters[at.IS_UNFINISHED]:
         return
-    node, scratch = table.nodes[number], lane_scratch[worker(team)]
+    node, scratch = table.nodes[number], scratch_of(team, lane_scratch)
     scorer, bins = scorer_of(rules, node, table.totals[number]), bins_of(binning, search, slot)
     decide(team, rules, scorer, node, candidates, routing, slot)
     if node.kind == LEAF or not has_bins(binning, node.feature):

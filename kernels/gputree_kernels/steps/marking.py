@@ -9,11 +9,11 @@ from ..primitives import (
     dealt,
     lane,
     raise_atomically,
+    scratch_of,
     stretch,
     team_max,
     team_sum,
     unsigned,
-    worker,
 )
 from ..records import NO_SPLIT
 from ..rules.categories import is_nominal
@@ -47,7 +47,7 @@ def mark_bins(
 ) -> None:
     """A team lists the runs of one feature of one node, as far as the round has room."""
     slot, feature = task // len(rules.features), task % len(rules.features)
-    candidate, scratch = search.candidates[task], lane_scratch[worker(team)]
+    candidate, scratch = search.candidates[task], scratch_of(team, lane_scratch)
     if not has_bins(binning, feature):
         return
     if table.counters[at.ROUND] == 0 and search.slots[slot].is_counted:

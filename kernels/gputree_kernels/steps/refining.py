@@ -17,12 +17,12 @@ from ..primitives import (
     lane,
     multiply,
     nearest_memory,
+    scratch_of,
     sort_as_team,
     stretch,
     synchronize,
     team_max,
     unsigned,
-    worker,
 )
 from ..rows import LOOKAHEAD, Rows, fraction_of, prefetch_outcome, row_of
 from ..rules.scoring import Rules, SplitScorer, gain_needed, least_score
@@ -88,7 +88,7 @@ def refine_runs(
     memory: RunScratch,
 ) -> None:
     """A team writes to one run the best cut among its cells, if that could be the node's best."""
-    run, scratch, fmt = search.runs[task], lane_scratch[worker(team)], rules.fmt
+    run, scratch, fmt = search.runs[task], scratch_of(team, lane_scratch), rules.fmt
     slot, feature, size = int64(run.slot), int64(run.feature), run.n_cells
     if size == 0 or table.counters[at.NEEDS_FINER_BINS]:
         return

@@ -13,11 +13,11 @@ from ..primitives import (
     lane,
     n_lanes,
     raise_atomically,
+    scratch_of,
     stretch,
     synchronize,
     team_max,
     team_sum,
-    worker,
 )
 from ..records import NO_NODE, Candidate, Records, ScoredCut
 from ..rules.categories import Levels, is_nominal, levels_of, rate_categories
@@ -141,7 +141,7 @@ def scan_bins(
     slot, feature = task // len(rules.features), task % len(rules.features)
     if not has_bins(binning, feature):
         return
-    candidate, scratch, reach = search.candidates[task], lane_scratch[worker(team)], -np.inf
+    candidate, scratch, reach = search.candidates[task], scratch_of(team, lane_scratch), -np.inf
     if lane() == 0:
         enter(rules, table.nodes[search.slots[slot].node], feature, candidate)
     _complete_histogram(binning, search, slot, feature)

@@ -13,6 +13,7 @@ from ..primitives import (
     dealt,
     is_interrupted,
     lane,
+    scratch_of,
     synchronize,
     unsigned,
     worker,
@@ -108,7 +109,7 @@ def grow_subtree(
     `binning` is empty for an exact tree. A counter beyond its array means that the array is short.
     """
     presorted = presorted_of(memory.presorted, team.number)
-    levels, scratch = levels_of(memory.levels, worker(team)), memory.lane_scratch[worker(team)]
+    levels, scratch = levels_of(memory.levels, worker(team)), scratch_of(team, memory.lane_scratch)
     cursors, spare = memory.cursors[worker(team)], memory.spares[worker(team)]
     n_features, number, root = len(rules.features), int64(roots.numbers[task]), table.nodes[task]
     candidates = memory.candidates[team.number * n_features : (team.number + 1) * n_features]

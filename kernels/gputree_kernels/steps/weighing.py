@@ -3,7 +3,7 @@
 from .. import counters as at
 from ..compiling import Int64s, compiled, int64
 from ..limbs import place_of
-from ..primitives import Team, dealt, lane, raise_atomically, team_max, worker
+from ..primitives import Team, dealt, lane, raise_atomically, scratch_of, team_max
 from ..records import Node, Records, Tile
 from ..rows import (
     Entries,
@@ -79,7 +79,7 @@ def total_nodes(
     tile, fmt = tiles[task], rules.fmt
     sums, loss, remainder = weighing.sums[tile.slot], int64(0), int64(0)
     scale = scale_for(rules, _extent_in(weighing.extents, tile.slot), nodes[tile.node].n_rows)
-    total = blank(as_stats(fmt, sums[: fmt.width]), lane_scratch[worker(team)], OWN)
+    total = blank(as_stats(fmt, sums[: fmt.width]), scratch_of(team, lane_scratch), OWN)
     for entry in dealt(tile.start, tile.stop):
         prefetch_outcome(outcomes, coming_row(entries, entry, tile.stop))
         row = row_of(entries, entry)
@@ -109,7 +109,7 @@ def total_deviations(
     tile, first = tiles[task], place_of(rules.fmt, SQUARES)
     scale = scale_for(rules, _extent_in(weighing.extents, tile.slot), nodes[tile.node].n_rows)
     total = weighing.sums[tile.slot][: rules.fmt.width]
-    mean, own = scaled_mean(rules.fmt, total), blank(total, lane_scratch[worker(team)], OWN)
+    mean, own = scaled_mean(rules.fmt, total), blank(total, scratch_of(team, lane_scratch), OWN)
     for entry in dealt(tile.start, tile.stop):
         prefetch_outcome(outcomes, coming_row(entries, entry, tile.stop))
         add_deviation(rules, outcomes, row_of(entries, entry), mean, scale, own)
