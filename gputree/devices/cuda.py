@@ -137,7 +137,7 @@ class CudaDevice(Device):
 
     def code(self, source: Source, binning: Binning, codes: Array) -> None:
         n_features, n_shares = len(source.layouts), 8 * self._n_multiprocessors
-        tile_rows = max(2 * self.tuning.tile_rows, len(codes) // n_shares)
+        tile_rows = max(3 * self.tuning.tile_rows, len(codes) // n_shares)
         has_room = coding.shared_bytes(WARP) <= launching.most_shared_bytes(self._number)
         n_grouped = WARP if has_room and n_features > WARP // 2 else WARP // 2
         n_tasks = -(-len(codes) // tile_rows) * -(-n_features // n_grouped)

@@ -95,7 +95,7 @@ class BinnedLevel(Level):
         sizes = WARP, lane_scratch_bytes(rules), level_bytes(rules, space.n_levels)
         demand, work = space.demand(space.search.slots, counter, counter), 2 * n_cells * n_tasks
         shape = space.device.launch_shape(n_tasks, work // len(rules.features), *sizes, demand)
-        levels = level_scratch(space.device, rules, shape.n_teams, space.n_levels)
+        levels = level_scratch(space.device, rules, shape.n_teams, space.n_levels, shape.n_lanes)
         listed, routing, _ = space.results
         own = {
             scanning.scan_bins: (levels,),

@@ -57,20 +57,25 @@ def in_groups(small: Records[SmallNode], n_entries: float) -> list[Records[Small
 
 
 def level_bytes(rules: Rules, n_levels: int) -> int:
-    return 8 * (rules.fmt.width + 5) * n_levels
+    return 8 * (rules.fmt.width + 6) * n_levels
 
 
-def level_scratch(device: Device, rules: Rules, n_owners: int, n_levels: int) -> Any:
-    """Room for `n_levels` levels and missing."""
+def level_scratch(
+    device: Device, rules: Rules, n_owners: int, n_levels: int, n_lanes: int = 1
+) -> Any:
+    """Room for `n_levels` levels and missing, for owners of so many lanes."""
     if n_levels == 0:
         return NoLevels()
     shape = n_owners, n_levels + 1 + _CACHE_LINE
+    merged = n_owners, 2, shape[1] * (n_lanes > 1)
     return Levels(
         stats=device.scratch("level stats", (*shape, rules.fmt.width)),
         codes=device.scratch("level codes", shape),
         keys=device.scratch("level keys", shape),
         order=device.scratch("level order", shape, np.int32),
         spare=device.scratch("level spare", (n_owners, device.sort_spare(shape[1])), np.int32),
+        merged_keys=device.scratch("merged level keys", merged),
+        merged_orders=device.scratch("merged level orders", merged, np.int32),
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .compiling import Array, compiled, int64, record
+from .compiling import Array, compiled, int64, record, variant
 
 
 @record
@@ -205,3 +205,45 @@ def warp_stretch(first: int, stop: int) -> tuple[int, int]:
 def unsigned(index: int) -> Any:
     """An index that is known not to count from the end, which saves a test in hot loops."""
     return np.uint64(index)
+
+
+@record
+class OneLane(NamedTuple):
+    """Stands for a team, where a lane does on its own what a team could share."""
+
+    first: int
+    second: int  # the GPU compiler cannot return a tuple of fewer
+
+
+@compiled
+def part_of(team: Any, first: int, stop: int) -> tuple[int, int]:
+    return stretch(first, stop)
+
+
+@compiled
+def lane_in(team: Any) -> int:
+    return lane()
+
+
+@compiled
+def is_alone(team: Any) -> bool:
+    return n_lanes() == 1
+
+
+@variant(part_of, OneLane)
+def _whole(team: OneLane, first: int, stop: int) -> tuple[int, int]:
+    return int64(first), int64(stop)
+
+
+@variant(lane_in, OneLane)
+def _only_lane(team: OneLane) -> int:
+    return int64(0)
+
+
+@variant(is_alone, OneLane)
+def _is_alone(team: OneLane) -> bool:
+    return True
+
+
+for _for_team in synchronize, sum_before_lane, team_sum, team_max:
+    variant(_for_team, OneLane)(_for_team)

@@ -202,3 +202,12 @@ def test_a_model_fitted_on_the_gpu_predicts_where_there_is_no_cupy():
         check=True,
     )
     assert process.stdout.decode().strip() == str(y.tolist())
+
+
+def test_the_score_of_text_labels():
+    X, y = np.arange(6.0)[:, None], np.array(list("aabbcc"), object)
+    model, truth = DecisionTreeClassifier().fit(X, y), np.array(list("abbzcc"), object)
+    assert model.score(X, truth) == 4 / 6
+    assert model.score(X, truth, [1, 1, 1, 1, 1, 5]) == 0.8
+    with pytest.raises((TypeError, ValueError)):
+        model.score(X, np.arange(6))

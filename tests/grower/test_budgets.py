@@ -2,14 +2,17 @@
 
 import cupy
 import numpy as np
+import pandas as pd
 import pytest
 
 import gpusim
 from benchmarks.data import Generated, Source
-from gputree import DecisionTreeClassifier, tuning
+from gputree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, tuning
 from gputree.grower import Monitor, TreeBuilder
 
 SECTOR_BYTES = 32
+REGISTERS = 2**16  # of a multiprocessor
+STREAMING = ("code_rows", "count_entries", "gather_runs", "route_entries")
 HOT_SHARE = 0.02  # of all instructions
 SAMPLED_CELLS = 28 * 8192  # at most, to choose the bins
 
@@ -99,6 +102,22 @@ class TestBudgets:
         stacks = {name: counts["stack_bytes"] for name, counts in deep.hot_kernels().items()}
         assert stacks == dict.fromkeys(stacks, 0)
 
+    def test_resident_warps(self, deep):
+        """The kernels that score cuts would have to spill to fit 32."""
+        for name, counts in deep.hot_kernels().items():
+            n_warps = REGISTERS // (32 * -(-counts["registers"] // 8) * 8)
+            assert n_warps >= (32 if name in STREAMING else 8), name
+
+    def test_coding_traffic(self, detailed):
+        sectors = detailed.kernels["code_rows"]["global_sectors"]
+        assert sectors * SECTOR_BYTES <= 200 * len(detailed.data.y)
+
+    def test_traffic_of_a_level_of_large_nodes(self):
+        fit = Counted(500_000, 4, detailed=True)
+        once = ("total_nodes", "read_sample", "code_rows")
+        sectors = sum(c["global_sectors"] for name, c in fit.kernels.items() if name not in once)
+        assert sectors * SECTOR_BYTES / 4 <= 250 * len(fit.data.y)
+
     def test_no_hot_kernel_leaves_its_work_to_few_threads(self, detailed):
         for name, counts in detailed.hot_kernels().items():
             assert counts["thread_instructions"] > 8 * counts["warp_instructions"], name
@@ -112,3 +131,33 @@ class TestBudgets:
         histogram_bytes = n_features * np.minimum(counted * SECTOR_BYTES, 256 * 2 * 4)
         needed = counted.sum() * row_bytes + histogram_bytes.sum()
         assert detailed.kernels["count_entries"]["global_sectors"] * SECTOR_BYTES <= 2 * needed
+
+
+def warp_instructions(model, n_levels=5, **kind):
+    """Those of three levels. A column of categories lets it use the other tests' kernels."""
+    data = Generated(40_000, **kind).load(Source())
+    levels = np.random.default_rng(0).integers(n_levels, size=len(data.y))
+    X = pd.DataFrame(data.X).rename(columns=str).assign(level=pd.Categorical(levels))
+    with gpusim.count() as report:
+        model.set_params(max_depth=3, device="cuda").fit(X, data.y, data.weights)
+    return sum(counts["warp_instructions"] for counts in report.kernels.values())
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return warp_instructions(DecisionTreeClassifier())
+
+
+@pytest.mark.emulator
+@pytest.mark.parametrize(
+    ("model", "kind", "most"),
+    [
+        pytest.param(DecisionTreeRegressor(), {"n_classes": None}, 0, id="regression"),
+        pytest.param(DecisionTreeClassifier(), {"weighted": True}, 0, id="weights"),
+        pytest.param(DecisionTreeClassifier(criterion="entropy"), {"n_classes": 12}, 0, id="12"),
+        pytest.param(DecisionTreeClassifier(), {"n_levels": 250}, 0, id="categories"),
+        pytest.param(C45Classifier(pruning=None), {"n_classes": 5}, 0, id="c45"),
+    ],
+)
+def test_instructions_beside_a_plain_fit(plain, model, kind, most):
+    assert warp_instructions(model, **kind) / plain <= most

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import sklearn.tree
+from scipy.stats import chisquare
 
 import gputree
 from gputree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -121,3 +122,16 @@ def test_max_bins_samples_a_large_table_whatever_its_order():
     X, y = make_table(tables.heavy_tails, 2, n_rows=250_000)
     model = DecisionTreeClassifier(max_bins=64, max_depth=3)
     assert model.fit(X, y).tree_ == model.fit(X[::-1], y[::-1]).tree_
+
+
+@pytest.mark.parametrize("n_features", [3, 5, 12])
+def test_every_pair_of_features_is_drawn_about_as_often(n_features):
+    """Of equal columns, the first one that is drawn wins."""
+    X, y = np.arange(4.0)[:, None].repeat(n_features, axis=1), [0, 0, 1, 1]
+    roots = [
+        DecisionTreeClassifier(max_features=2, random_state=seed).fit(X, y).tree_.feature[0]
+        for seed in range(600)
+    ]
+    n_pairs = np.arange(n_features - 1, 0, -1)
+    counts = np.bincount(roots, minlength=n_features - 1)
+    assert chisquare(counts, 600 * n_pairs / n_pairs.sum()).pvalue > 0.001

@@ -8,6 +8,7 @@ from naive_pruning import ErrorBasedPruner, added_errors, cells_of, mixed_table,
 
 from gputree import C45Classifier, DecisionTreeClassifier, ID3Classifier
 from gputree.pruning.error_based import collapse, estimated_errors, prune_error_based
+from gputree.pruning.parts import Filed
 
 # Not glass, which has values within 1e-5 of each other: J48 grows as if those were equal.
 J48_TABLES = """adult breast-cancer car contact-lenses credit-g diabetes hypothyroid iris
@@ -94,3 +95,17 @@ def test_real_tables_give_the_trees_of_j48(name, shared_data):
         model, j48 = C45Classifier(subtree_raising=raising).fit(X, y), reference["configs"][config]
         assert (model.get_n_leaves(), model.tree_.n_nodes) == (j48["leaves"], j48["size"])
         assert np.array_equal(model.predict(X), np.take(reference["classes"], j48["predictions"]))
+
+
+def test_raising_in_a_deep_branch_does_not_go_over_the_other_rows(monkeypatch):
+    """The rows that are looked at, over 100 heights, beside 20,000 rows in a leaf of the root."""
+    x = np.r_[np.arange(3000.0), np.full(20_000, -1)]
+    y, sizes, restarted = np.where(x < 0, 2, x // 30 % 2), [], Filed.restarted
+
+    def counted(*arguments):
+        sizes.append(len((parts := restarted(*arguments)).row))
+        return parts
+
+    monkeypatch.setattr(Filed, "restarted", counted)
+    assert C45Classifier().fit(x[:, None], y).get_depth() == 100
+    assert len(x) / 10 < sum(sizes) <= len(x)

@@ -6,6 +6,7 @@ from .. import primitives
 from ..arithmetic import LARGEST, first_at_least
 from ..compiling import Array, Int32s, Int64s, compiled, int64, variant
 from ..primitives import Team, dealt, synchronize, unsigned
+from ..rules.categories import Levels, sort_levels
 
 _RANKED = 16  # keys that are put in order by comparing each with all, before any merge
 
@@ -23,6 +24,16 @@ def _sort_as_team(
     merge_sort(team, keys, memory.keys[:, start:stop], memory.orders[:, start:stop])
     synchronize(team)
     return memory.orders[0][start:stop]
+
+
+@variant(sort_levels, Team, on="cuda")
+def _sort_levels(team: Team, levels: Levels, n_levels: int) -> None:
+    orders = levels.merged_orders[:, :n_levels]
+    merge_sort(team, levels.keys[:n_levels], levels.merged_keys[:, :n_levels], orders)
+    synchronize(team)
+    for place in dealt(0, n_levels):
+        levels.order[place] = orders[0, place]
+    synchronize(team)
 
 
 @compiled

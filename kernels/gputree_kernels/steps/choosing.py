@@ -54,11 +54,11 @@ def choose_splits(
     near = own[0], own[0]
     if not is_nominal(rules, node.feature):
         near = _near_bins(binning, bins, own, node.cut, routing.nearest[slot])
-    elif lane() == 0:
+    else:
         levels = levels_of(teams_levels, team.number)
-        assign_categories(levels, rules, scorer, bins, own, scratch, node)
         node.first_listed = slot * (len(listed) // len(search.slots))
-        write_list(levels, node, listed)
+        assign_categories(levels, team, rules, scorer, bins, own, scratch, node)
+        write_list(levels, team, node.n_listed, listed[node.first_listed :])
     synchronize(team)
     test, tally, like = test_of(node), routing.tallies[slot], scorer.parent.total
     for position in dealt(own[0], own[1]):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..arithmetic import LARGEST, SMALLEST, select
+from ..arithmetic import select
 from ..cells import Layout, is_missing, layout_of, prefetch_cell, read_key
 from ..compiling import Array, Int64s, compiled, int64, variant
 from ..formats import StatsFormat
@@ -105,7 +105,7 @@ def _route_by_value(
     """Tally the entries that are NEAR the threshold, and find the two values beside it."""
     node, tally = splits.nodes[tile.node], routing.tallies[tile.slot]
     layout, test, scale = layout_of(rows.source, node.feature), test_of(node), scale_of(node)
-    is_own, below, above = 3 * fmt.width <= TEAM_SUMS, int64(SMALLEST), int64(LARGEST)
+    is_own, nearest = 3 * fmt.width <= TEAM_SUMS, routing.nearest[tile.slot]
     sums, n_own = splits.team_sums[team.number] if is_own else tally, 3 * fmt.width * int64(is_own)
     clear(team, sums, n_own)
     fetch_near(rows, layout, tile, splits.branches)
@@ -114,17 +114,13 @@ def _route_by_value(
             row = row_of(rows.entries, entry)
             key = read_key(rows.source, layout, row)
             branch = threshold_branch(key, test.cut, is_missing(layout, key), test.missing_branch)
-            below = select(key <= test.cut, max(below, key), below)
-            above = select(key > test.cut, min(above, key), above)
+            side = int64(key > test.cut)
+            if select(side != 0, -key, key) > nearest[unsigned(side)]:
+                raise_atomically(nearest, side, select(side != 0, -key, key))
             sample = sample_of(fmt, rows.outcomes, row, fraction_of(rows.entries, entry), scale)
             deposit(fmt, sums, branch * fmt.width, sample, is_own)
             splits.branches[unsigned(entry)] = branch
     hand_in(team, sums, n_own, tally)
-    nearest = routing.nearest[tile.slot]
-    if below > nearest[0]:
-        raise_atomically(nearest, 0, below)
-    if -above > nearest[1]:
-        raise_atomically(nearest, 1, -above)
 
 
 @compiled

@@ -154,9 +154,9 @@ def scan_bins(
         reach = sweep_as_team(
             team, rules, scorer, bins, (first, stop - 1), sides, floor, scratch, candidate
         )[1]
-    elif lane() == 0:
+    else:
         levels = levels_of(teams_levels, team.number)
-        rate_categories(levels, rules, scorer, bins, (first, stop), scratch, candidate)
+        rate_categories(levels, team, rules, scorer, bins, (first, stop), scratch, candidate)
     synchronize(team)
     raise_floor(rules, search, slot, candidate, net_score(candidate))
     if lane() == 0:

@@ -8,6 +8,7 @@ from ..compiling import Array, Int32s, Int64s, compiled, int64, variant
 from ..formats import ManyClasses, StatsFormat, WideClasses, WideMoments
 from ..limbs import amount, n_statistics, place_of
 from ..primitives import (
+    OneLane,
     Team,
     add_atomically,
     dealt,
@@ -246,7 +247,8 @@ def _search(
         missing = with_items(cells, rules.fmt, missing, n_known, size)
         own = for_feature(rules, scorer, feature, missing, scratch)
         if is_nominal(rules, feature):
-            rate_categories(levels, rules, own, cells, (zero, size), scratch, candidate)
+            alone = OneLane(zero, zero)
+            rate_categories(levels, alone, rules, own, cells, (zero, size), scratch, candidate)
         else:
             cuts, before = (zero, min(n_known, size - 1)), blank(missing, scratch, BEFORE)
             cut = best_cut(rules, own, cells, cuts, before, missing, floor, scratch)[0]
@@ -268,12 +270,12 @@ def _split(
     cursors: Array,
 ) -> None:
     """Create a node's children, and queue those that are open. Without room, leave it a leaf."""
-    feature = node.feature
+    feature, alone = node.feature, OneLane(int64(0), int64(0))
     if is_nominal(rules, feature):
         order, keys = list_of(presorted, node, feature), presorted.keys[feature]
         cells = ready_cells(rules.fmt, order, keys, presorted.samples)
         whole = int64(0), node.n_rows
-        assign_categories(levels, rules, scorer, cells, whole, scratch, node)
+        assign_categories(levels, alone, rules, scorer, cells, whole, scratch, node)
         node.first_listed = add_atomically(table.counters, at.N_LISTED, node.n_listed)
     n_children = node.n_children
     first = add_atomically(table.counters, at.N_NODES, n_children)
@@ -281,7 +283,7 @@ def _split(
     if not has_room or first + n_children > len(table.nodes):
         node.kind = LEAF
         return
-    write_list(levels, node, table.listed)
+    write_list(levels, alone, node.n_listed, table.listed[node.first_listed :])
     children, node.first_child = table.nodes[first : first + n_children], first
     _route(rules, rows, table.listed, presorted, node)
     open_children(rules, table, node, presorted.tally)
