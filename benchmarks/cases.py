@@ -23,15 +23,15 @@ POISSON = Fit({"max_depth": 12, "criterion": "poisson"})
 MONOTONIC = Fit({"max_depth": 12, "monotonic_cst": [0] * 8 + [1, 0] * 8 + [0] * 4})
 BINNED = {"LightGBM": 7, "XGBoost": 7}
 EXACT = {"scikit-learn": 80} | BINNED
+HEADLINE = dict.fromkeys(BINNED, 2)
 UNAIMED = dict.fromkeys(EXACT)
 
 
-def variant(name: str, aim: float | None, job: Fit = DEPTH_12, **changes: Any) -> Case:
-    """Fewer rows than a million, since scikit-learn's share of the run would be too long."""
+def variant(name: str, job: Fit = DEPTH_12, **changes: Any) -> Case:
+    """Another kind of table, of 400,000 rows."""
     table = replace(Generated(400_000), **changes)
     # The boosters grow a tree for each class, so more than two would not be a like comparison.
-    peers = {} if (table.n_classes or 0) > 2 else UNAIMED
-    return Case(name, table, job, peers | {"scikit-learn": aim})
+    return Case(name, table, job, {"scikit-learn": 20} if (table.n_classes or 0) > 2 else HEADLINE)
 
 
 CASES = [
@@ -43,17 +43,17 @@ CASES = [
     Case("1M-regression", replace(MILLION, n_classes=None), DEPTH_12, dict.fromkeys(BINNED, 5)),
     Case("1M-poisson", COUNTS, POISSON, dict.fromkeys(BINNED, 5)),
     Case("1M-monotonic", MILLION, MONOTONIC, dict.fromkeys(BINNED, 5)),
-    variant("skewed-float64", None, columns="skewed", dtype="float64"),
-    variant("sparse-fortran", None, columns="sparse", layout="Fortran"),
-    variant("correlated-frame", None, columns="correlated", layout="DataFrame"),
-    variant("regression", 20, n_classes=None),
-    variant("12-classes", 20, n_classes=12),
-    variant("400-columns", 20, n_rows=40_000, n_features=400),
-    variant("entropy", 20, Fit({"max_depth": 12, "criterion": "entropy"})),
-    variant("weights", 20, weighted=True),
-    variant("weighted-regression", None, weighted=True, n_classes=None),
-    variant("missing", 20, columns="missing"),
-    variant("noise", 10, signal=0),
+    variant("skewed-float64", columns="skewed", dtype="float64"),
+    variant("sparse-fortran", columns="sparse", layout="Fortran"),
+    variant("correlated-frame", columns="correlated", layout="DataFrame"),
+    variant("regression", n_classes=None),
+    variant("12-classes", n_classes=12),
+    variant("400-columns", n_rows=40_000, n_features=400),
+    variant("entropy", Fit({"max_depth": 12, "criterion": "entropy"})),
+    variant("weights", weighted=True),
+    variant("weighted-regression", weighted=True, n_classes=None),
+    variant("missing", columns="missing"),
+    variant("noise", signal=0),
     Case("sparse", MostlyZeros(), Fit(), {"scikit-learn": 2}),
     Case("categories", Categories(), DEPTH_12, {"LightGBM": 2}),
     Case("1000-classes", Generated(30_000, 20, 1000), Fit(), {"scikit-learn": None}),

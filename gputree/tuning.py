@@ -30,7 +30,7 @@ class Tuning:
             "pool_cells": n_bytes / 64,
             "batch_bytes": n_bytes / 3,
             "histogram_bytes": n_bytes / 8,
-            "column_bytes": n_bytes / 4,
+            "column_bytes": n_bytes / 8,
             "round_cells": n_bytes / 192,
             "scratch_bytes": n_bytes / 4,
             "spare_scratch": n_bytes / 4096,

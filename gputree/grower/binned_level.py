@@ -55,7 +55,9 @@ class BinnedLevel(Level):
 
     def search(self, largest: int) -> None:
         search = self._search_in_groups if len(self.workspace.groups) > 1 else self._search
-        search(BLOCK if largest >= _LONG_RUNS_ROWS else WARP)
+        # C4.5's runs are single bins, and so many that a warp each keeps a GPU busy.
+        has_long_runs = largest >= _LONG_RUNS_ROWS and not self.workspace.rules.is_c45
+        search(BLOCK if has_long_runs else WARP)
 
     def _search(self, lanes: int) -> None:
         self.rows.count()

@@ -127,7 +127,7 @@ def _entries_in(
     members = device.scratch("members", (int(room.sum()),), np.int32)
     marks = device.upload_all(Marks(n_runs, run_of, starts.copy(), members))
     kernels = partition.kernels(targets, work._replace(tiles=work.tiles[np.unique(slots)]))
-    kernels.gathering(by_rows(codes), device.upload(first_bin), marks)()
+    kernels.gathering(by_rows(codes), first_bin, marks)()
     counts = to_host(marks.cursors) - starts
     found = members.take(device.upload(ranges(starts, counts)))
     return entries_at(device, partition.entries, found), counts

@@ -78,7 +78,7 @@ class ResidentRows(NodeRows):
     @packed_once
     def _gather(self) -> Launch:
         space, kernels = self.workspace, self._over(self.workspace.queue.tiles, at.N_TILES)
-        first_bin = space.bins.on_device.first_bin
+        first_bin = space.bins.on_host.first_bin
         return kernels.gathering(space.binned.columns, first_bin, space.marks)
 
     @packed_once

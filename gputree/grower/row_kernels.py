@@ -48,9 +48,11 @@ class RowKernels:
         )
 
     def gathering(self, codes: Codes, first_bin: Int64s, marks: Marks) -> Launch:
-        device, n_spare = self._device, self._device.gathering_spare(marks.run_of.shape[1])
+        """`first_bin` is on the host."""
+        device = self._device
+        n_spare = device.gathering_spare(int(np.diff(first_bin).max()))
         spares = device.scratch("gathering", (self._shape.n_teams, n_spare), np.int32)
-        arguments = self.entries, codes, self._tiles, first_bin, marks, spares
+        arguments = self.entries, codes, self._tiles, device.upload(first_bin), marks, spares
         return device.prepare(gather_runs, self._shape, *arguments)
 
     def routing(

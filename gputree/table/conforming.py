@@ -17,7 +17,7 @@ from gputree.table.encoding import (
     recode,
     with_gaps,
 )
-from gputree.table.few_rows import cells_of_few_rows, plain_column
+from gputree.table.few_rows import plain_column
 from gputree.table.gaps import blank_columns, is_blank
 from gputree.table.placement import device_of
 from gputree.table.reading import refuse_repeated, with_suggestion
@@ -89,9 +89,8 @@ def _conform_columns(
 ) -> tuple[list[Column], list[int]]:
     """The columns, and which of the schema's complete ones are blank."""
     columns, unseen, blank, complete = [], [], [], set(schema.complete)
-    cells = cells_of_few_rows(source)
     for index, (position, feature) in enumerate(zip(positions, schema.features, strict=True)):
-        if cells and (plain := plain_column(cells[position], feature)):
+        if plain := plain_column(source, position, feature):
             columns.append(plain)
             continue
         given = tidy_column(source.read(position, feature.name), feature)

@@ -13,13 +13,12 @@ _MOST_ROWS = 32
 _EXACT = 2**53  # smaller integers are the same as floats
 
 
-def cells_of_few_rows(source: Source) -> list[list[Any]] | None:
-    """Each column as a list, if the rows are few."""
-    return source.to_cells() if source.to_cells and source.n_rows <= _MOST_ROWS else None
-
-
-def plain_column(cells: list[Any], feature: Feature) -> Column | None:
-    """None if the column could need converting, a warning or an error."""
+def plain_column(source: Source, position: int, feature: Feature) -> Column | None:
+    """None if the rows are many, or the column could need converting, a warning or an error."""
+    is_converted = feature.unit or feature.offset or feature.missing_numbers
+    if is_converted or source.read_cells is None or source.n_rows > _MOST_ROWS:
+        return None
+    cells = source.read_cells(position)
     known = [cell for cell in cells if not _is_gap(cell)]
     if not known or not all(_is_plain(cell, feature) for cell in known):
         return None
@@ -33,8 +32,6 @@ def _is_gap(cell: Any) -> bool:
 
 
 def _is_plain(cell: Any, feature: Feature) -> bool:
-    if feature.offset or feature.missing_numbers:
-        return False
     if feature.is_number:
-        return type(cell) is float or (type(cell) is int and abs(cell) < _EXACT)
+        return type(cell) in (int, float) and abs(cell) < _EXACT
     return type(cell) in (str, int, bool) and cell in feature.codes

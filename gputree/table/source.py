@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -32,7 +33,7 @@ class Source(NamedTuple):
     on_gpu: bool = False
     gpu_array: Array | None = None  # tells which GPU, where that need not be the current one
     to_numpy: Callable[[], Array] | None = None  # a frame's own conversion, which may round
-    to_cells: Callable[[], list[list[Any]]] | None = None  # each column, as Python's values
+    read_cells: Callable[[int], list[Any]] | None = None  # a column, as Python's values
 
 
 def open_source(X: Any, *, by_rows: bool = False) -> Source:
@@ -77,7 +78,7 @@ def open_frame(X: Any) -> Source | None:
         lambda i, name: read_series(name, native[names[i]]),
         names,
         to_numpy=native.to_numpy if copies_numbers else None,
-        to_cells=lambda: list(frame.to_dict(as_series=False).values()),
+        read_cells=lambda i: frame.get_column(names[i]).to_list(),
     )
 
 
@@ -100,6 +101,7 @@ def _open_pandas_like(X: Any) -> Source:
     labels = X.columns.tolist()
     on_gpu = is_cudf_dataframe(X)
     read = read_cudf if on_gpu else read_pandas
+    cells = cache(lambda: X.to_numpy(object))
     return Source(
         len(X),
         len(labels),
@@ -107,7 +109,7 @@ def _open_pandas_like(X: Any) -> Source:
         None if labels == list(range(len(labels))) else list(map(str, labels)),
         on_gpu=on_gpu,
         to_numpy=None if on_gpu else X.to_numpy,
-        to_cells=None if on_gpu else lambda: X.to_numpy(object).T.tolist(),
+        read_cells=None if on_gpu else lambda i: cells()[:, i].tolist(),
     )
 
 

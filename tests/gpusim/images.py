@@ -44,11 +44,17 @@ class Image:
 
     def runs_on(self, major: int, minor: int) -> bool:
         """PTX runs on any later GPU, and a cubin only within its generation."""
-        ((number, suffix),) = re.findall(r"\.target\s+sm_(\d+)(\w?)", self.ptx)
+        number, suffix = target_of(self.ptx)
         target = divmod(int(number), 10)
         if suffix == "a":
             return target == (major, minor)
         return target <= (major, minor) and (not self.cubin or target[0] == major)
+
+
+def target_of(ptx: str) -> tuple[str, str]:
+    """A compute capability, such as "90", and its suffix."""
+    ((number, suffix),) = re.findall(r"\.target\s+sm_(\d+)(\w?)", ptx)
+    return number, suffix
 
 
 def read(address: int) -> Image:
@@ -58,10 +64,7 @@ def read(address: int) -> Image:
     length = _elf_length(ctypes.string_at(address, _ELF_TABLES.size))
     mark, _, note = ctypes.string_at(address + length).partition(b"\n")
     if mark != _MARK:
-        raise UnsupportedPTXError(
-            "this cubin has no PTX, since it was compiled without gpusim. Delete it from the "
-            "cache: find kernels -path '*/__pycache__/cuda.*.nb?' -delete"
-        )
+        raise UnsupportedPTXError("this cubin has no PTX, since it was compiled without gpusim")
     ptx, name, arrays = json.loads(note)
     cubin = ctypes.string_at(address, length)
     return Image(ptx, cubin, name, tuple(map(ArrayParameter._make, arrays)))

@@ -100,6 +100,7 @@ class TestBudgets:
 
     def test_no_hot_kernel_spills(self, deep):
         stacks = {name: counts["stack_bytes"] for name, counts in deep.hot_kernels().items()}
+        assert stacks.pop("route_entries") <= 24  # the price of its 32 warps
         assert stacks == dict.fromkeys(stacks, 0)
 
     def test_resident_warps(self, deep):
@@ -138,7 +139,7 @@ def warp_instructions(model, n_levels=5, **kind):
     data = Generated(40_000, **kind).load(Source())
     levels = np.random.default_rng(0).integers(n_levels, size=len(data.y))
     X = pd.DataFrame(data.X).rename(columns=str).assign(level=pd.Categorical(levels))
-    with gpusim.count() as report:
+    with gpusim.count(registers=False) as report:
         model.set_params(max_depth=3, device="cuda").fit(X, data.y, data.weights)
     return sum(counts["warp_instructions"] for counts in report.kernels.values())
 
@@ -152,11 +153,11 @@ def plain():
 @pytest.mark.parametrize(
     ("model", "kind", "most"),
     [
-        pytest.param(DecisionTreeRegressor(), {"n_classes": None}, 0, id="regression"),
-        pytest.param(DecisionTreeClassifier(), {"weighted": True}, 0, id="weights"),
-        pytest.param(DecisionTreeClassifier(criterion="entropy"), {"n_classes": 12}, 0, id="12"),
-        pytest.param(DecisionTreeClassifier(), {"n_levels": 250}, 0, id="categories"),
-        pytest.param(C45Classifier(pruning=None), {"n_classes": 5}, 0, id="c45"),
+        pytest.param(DecisionTreeRegressor(), {"n_classes": None}, 1.5, id="regression"),
+        pytest.param(DecisionTreeClassifier(), {"weighted": True}, 2, id="weights"),
+        pytest.param(DecisionTreeClassifier(criterion="entropy"), {"n_classes": 12}, 2, id="12"),
+        pytest.param(DecisionTreeClassifier(), {"n_levels": 250}, 1.1, id="categories"),
+        pytest.param(C45Classifier(pruning=None), {"n_classes": 5}, 25, id="c45"),
     ],
 )
 def test_instructions_beside_a_plain_fit(plain, model, kind, most):

@@ -94,21 +94,18 @@ def _set_apart(
     """
     total, origin = parent.total, parent.scale.origin
     weight, values = difference(fmt, after, left, WEIGHT), difference(fmt, after, left, SUM)
-    own, size = origin + values / weight, origin + scaled_mean(fmt, total)
-    peak = squares * (size / own) if own > 0.0 else 0.0
-    peak += _from_parent(fmt, parent, weight, values)
-    peak += _from_parent(fmt, parent, amount(fmt, left, WEIGHT), amount(fmt, left, SUM))
-    weight, values = difference(fmt, total, after, WEIGHT), difference(fmt, total, after, SUM)
-    return peak + _from_parent(fmt, parent, weight, values)
-
-
-@compiled
-def _from_parent(fmt: StatsFormat, parent: Parent, weight: float, values: float) -> float:
-    """The deviance of some rows' mean from their parent's."""
-    if weight == 0.0:
-        return 0.0
-    origin, mean, own = parent.scale.origin, scaled_mean(fmt, parent.total), values / weight
-    return weight * _deviance(origin + own, own - mean, origin + mean, parent.logs)
+    own, mean = values / weight, scaled_mean(fmt, total)
+    peak = squares * ((origin + mean) / (origin + own)) if origin + own > 0.0 else 0.0
+    for part in range(3):
+        if part == 1:
+            weight, values = amount(fmt, left, WEIGHT), amount(fmt, left, SUM)
+        elif part == 2:
+            weight = difference(fmt, total, after, WEIGHT)
+            values = difference(fmt, total, after, SUM)
+        if weight > 0.0:
+            own = values / weight
+            peak += weight * _deviance(origin + own, own - mean, origin + mean, parent.logs)
+    return peak
 
 
 @variant(ceiling, Poisson, Moments)
