@@ -29,7 +29,9 @@ if EMULATED:
 
 
 def pytest_addoption(parser):
-    parser.addoption("--large", action="store_true", help="also run the tests that need gigabytes")
+    parser.addoption(
+        "--large", action="store_true", help="also run what takes gigabytes or minutes"
+    )
     parser.addoption(
         "--unpooled",
         action="store_true",
@@ -40,6 +42,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     gc.set_threshold(100_000)  # the compilers make millions of objects, and keep most
     config.addinivalue_line("markers", "emulator: needs the emulator, so skipped on a real GPU")
+    config.addinivalue_line("markers", "slow_to_emulate: needs a real GPU, or --large")
     config.addinivalue_line("filterwarnings", "error::gpusim.SignExtensionWarning")
     config.addinivalue_line("filterwarnings", "ignore:.*Grid size")
     if config.getoption("--unpooled"):
@@ -53,6 +56,8 @@ def pytest_report_header():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("emulator") and not EMULATED:
         pytest.skip("needs the emulator")
+    if item.get_closest_marker("slow_to_emulate") and EMULATED and not item.config.option.large:
+        pytest.skip("needs a real GPU, or --large")
 
 
 @pytest.fixture(autouse=True)

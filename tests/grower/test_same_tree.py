@@ -53,7 +53,11 @@ def assert_same_on_cuda(case, columns=tables.mixed, **parameters):
     assert on_gpu.tree_ == on_cpu.tree_
 
 
-@every_case
+# Compiling these two would take a tenth of the whole suite's time.
+SLOW = dict.fromkeys(["poisson", "gain_ratio"], pytest.mark.slow_to_emulate)
+
+
+@pytest.mark.parametrize("case", [pytest.param(case, marks=SLOW.get(case, ())) for case in CASES])
 def test_cuda(case, small_sizes):
     assert_same_on_cuda(case)
 

@@ -9,7 +9,9 @@ from gputree_kernels.cuda.launching import Launch
 from reference.tables import make_array
 
 
-@pytest.mark.parametrize("capability", ["75", "120"])
+@pytest.mark.parametrize(
+    "capability", ["75", pytest.param("120", marks=pytest.mark.slow_to_emulate)]
+)
 def test_kernels_compile_for_the_oldest_and_newest_gpus(capability, small_sizes, monkeypatch):
     used, launch = {}, Launch.__call__
 
