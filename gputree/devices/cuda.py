@@ -131,9 +131,10 @@ class CudaDevice(Device):
 
     def prepare(self, kernel: Kernel, shape: LaunchShape, *arguments: Any) -> Launch:
         like = _NO_SHARED if shape.shared is None else shape.shared
-        least_blocks = _RESIDENT_LANES // BLOCK if kernel in _STREAMING else 1
-        bounded = CudaKernel(kernel, BLOCK, like.dtype.type, least_blocks)
-        return self._prepare(bounded, shape, like.nbytes, *arguments)
+        bounded = _resident if kernel in _STREAMING else CudaKernel
+        return self._prepare(
+            bounded(kernel, BLOCK, like.dtype.type), shape, like.nbytes, *arguments
+        )
 
     def code(self, source: Source, binning: Binning, codes: Array) -> None:
         n_features, n_shares = len(source.layouts), 8 * self._n_multiprocessors

@@ -98,7 +98,7 @@ class Sharded[Value]:
 
     def only(self) -> Value:
         """The part of a single shard in this process."""
-        [part] = self.executor.collect(lambda part: part, [self.handle])
+        [part] = self.collect(lambda part: part)
         return part
 
     def drop(self) -> None:
